@@ -158,8 +158,7 @@ def _run_launch(launch: Launch, overrides: list[str]) -> bool:
 
 
 def _run_jobs(launch: Launch, overrides: list[str]) -> None:
-    uses_launcher = launch.max_hydra_tasks is not None  # set only if the command names a launcher or its settings
-    if uses_launcher:
+    if launch.uses_launcher:
         run_on_launcher(launch, overrides)
     else:
         run_settings(launch, range(launch.num_settings))

@@ -45,7 +45,7 @@ def main() -> None:
         _write_presets(arguments.sweeps, arguments.to, arguments.group, arguments.force)
     except (GasserError, OSError) as error:
         sys.exit(f"Error: {error}")
-    print(f"A preset applies to the dataset and the method that name it, when you add: -cd {arguments.to}")
+    print(f"A preset applies to the dataset and method in its file's path. To use it, add: -cd {arguments.to}")
 
 
 def _write_presets(sweeps: list[Path], config_dir: Path, subfolder: str, force: bool) -> None:
@@ -140,7 +140,7 @@ def _best_setting(preset_name: str, receipts: list[Receipt]) -> Setting:
 
 
 def _count_settings_tried(scored_receipts: list[Receipt], all_receipts: list[Receipt]) -> int:
-    """The trials of the scored jobs' searches, pruned and failed ones too, plus the settings of plain sweeps."""
+    """In a search, every trial counts, even a pruned or failed one. In a plain sweep, each scored setting counts."""
     searches = {receipt.search for receipt in scored_receipts if receipt.search}
     trials = {(receipt.search, receipt.trial) for receipt in all_receipts if receipt.search in searches}
     # `series` is the id of a setting: it is equal for jobs that differ only in their seed.

@@ -103,10 +103,11 @@ def _must_run_untuned(
     is_search_trial = "search" in config
     if is_search_trial or "tuning" in explicit_keys:
         return True
+    # A defaults list chose tuning=none. An experiment's list asks for untuned jobs, whereas a method's list only opts
+    # out of the built-in presets.
     method_defaults = [entry for file in method_files for entry in file.content.get("defaults", [])]
-    if {"override /tuning": "none"} in method_defaults:
-        return False  # a method's file opts out of the built-in presets only
-    return True  # another defaults list, such as an experiment's, chose tuning=none
+    is_chosen_by_experiment = {"override /tuning": "none"} not in method_defaults
+    return is_chosen_by_experiment
 
 
 def _applicable_settings(preset: Preset, config: Config, choices: Choices, composer: Composer) -> Config:

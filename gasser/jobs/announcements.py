@@ -62,7 +62,7 @@ def announce_settings(job: Job, runtime: Runtime) -> None:
         log.info("Running %s with augmentation=%s on %s.", framework, augmentation, runtime.device)
 
 
-def check_effects(job: Job, components: Sequence[Component], dataset: Dataset, graph: Graph) -> None:
+def check_overrides(job: Job, components: Sequence[Component], dataset: Dataset, graph: Graph) -> None:
     """Warns about overrides that have no effect. Refuses a split setting if the dataset's split is fixed."""
     reasons: dict[str, str] = {}  # why a key has no effect
     if graph.labels is None and graph.targets is None and job.choices["task"] != "links":
@@ -71,7 +71,7 @@ def check_effects(job: Job, components: Sequence[Component], dataset: Dataset, g
     if graph.members is None:
         reasons |= dict.fromkeys(["augmentation.share", "batches.graphs"], "this is one graph, not a set")
     else:
-        reasons |= dict.fromkeys(["batches.size", "batches.parts"], "batches.graphs sets a set's batches")
+        reasons |= dict.fromkeys(["batches.size", "batches.parts"], "a set of graphs is batched by batches.graphs")
     for component in components:
         reasons |= component.unused()
     for override in job.overrides:

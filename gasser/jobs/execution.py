@@ -154,7 +154,7 @@ class Execution:
         method, task, dataset = self._method, self._task, self._dataset
         framework = method.framework.suited_to(graph)
         components = [framework, method.encoder, method.augmentation, self._attack, task, task.probe, dataset]
-        announcements.check_effects(self._job, components, dataset, graph)
+        announcements.check_overrides(self._job, components, dataset, graph)
         announcements.announce_settings(self._job, self._runtime)
 
     def _run(self, graph: Graph, trainer: Trainer) -> Outcome:

@@ -26,8 +26,8 @@ class Launch:
     num_seeds: int  # how many seeds each setting runs with
     swept_keys: tuple[str, ...]  # the keys that differ between jobs
     report: ReportBlock  # the tables and figures that the experiment declares
-    # Hydra's launcher, such as joblib or Slurm, gets the settings in at most this many slices, which it calls tasks.
-    max_hydra_tasks: int | None  # None if the command needs no launcher
+    uses_launcher: bool  # whether the jobs go through one of Hydra's launchers, such as joblib or Slurm
+    max_hydra_tasks: int  # the launcher divides the settings among at most this many tasks
     search_description: str = ""  # what each search varies, for the console
     num_workers: int = 1  # the number of jobs that run in parallel on this machine
 

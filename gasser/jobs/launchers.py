@@ -29,7 +29,6 @@ _TASKS_PER_WORKER = 16
 
 
 def run_on_launcher(launch: Launch, command_overrides: list[str]) -> None:
-    assert launch.max_hydra_tasks is not None
     folder = format_value(str(launch.folder.resolve()))
     hydra_overrides = [f"hydra.sweep.dir={folder}", "hydra.sweep.subdir=.", "hydra.output_subdir=null"]
     hydra_overrides += composing.search_path_overrides(launch.composer.user_folders)
@@ -42,7 +41,7 @@ def run_on_launcher(launch: Launch, command_overrides: list[str]) -> None:
             pending = skip_stored(launch)
         if not pending:
             return
-        num_workers = _local_workers(config)
+        num_workers = _num_local_workers(config)
         num_tasks = min(len(pending), launch.max_hydra_tasks)
         if num_workers:
             num_tasks = min(num_tasks, num_workers * _TASKS_PER_WORKER)
@@ -67,7 +66,7 @@ def split_evenly(setting_indices: list[int], num_tasks: int) -> list[list[int]]:
     return [setting_indices[start:end] for start, end in pairwise(bounds)]
 
 
-def _local_workers(config: DictConfig) -> int | None:
+def _num_local_workers(config: DictConfig) -> int | None:
     """The number of joblib's workers, or None under another launcher."""
     if "n_jobs" not in config.hydra.launcher:
         return None

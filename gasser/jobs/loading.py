@@ -45,9 +45,10 @@ def load_graph(dataset: Dataset, job: Job, identities: Identities) -> Graph:
     started = time.perf_counter()
     with collected_warnings() as warnings:
         graph = dataset.load(job.data_root)
-    # `_to_bundle` stores neither of these, nor `user_directed`, which is read only together with them.
-    is_cacheable = graph.edge_rows is None and graph.hetero is None
-    if files and is_cacheable and time.perf_counter() - started > _SLOW_SECONDS:
+    was_slow = time.perf_counter() - started > _SLOW_SECONDS
+    # `_to_bundle` cannot store `edge_rows` or `hetero`. It also drops `user_directed`, which only such graphs need.
+    can_be_stored = graph.edge_rows is None and graph.hetero is None
+    if files and was_slow and can_be_stored:
         with suppress(OSError):  # the job can go on without the cache
             for outdated in cache_path.parent.glob(f"{record_path.stem}-*.safetensors"):
                 outdated.unlink()

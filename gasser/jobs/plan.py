@@ -70,7 +70,8 @@ def plan(
         num_seeds=_num_seeds(config),
         swept_keys=tuple(key for key, override in parsed.items() if override.is_sweep_override()),
         report=report_block.from_config(config, experiment_overrides, cli_overrides, user_folders),
-        max_hydra_tasks=config.max_tasks if _needs_launcher(composed, cli_overrides) else None,
+        uses_launcher=_needs_launcher(composed, cli_overrides),
+        max_hydra_tasks=config.max_tasks,
     )
     _check_hydra_settings(composed)
     _check_option_combinations(launch, cli_overrides)
@@ -97,7 +98,7 @@ def _checked_overrides(raw_overrides: list[str], composer: Composer) -> tuple[li
     cli_overrides = _checked_groups(raw_overrides, composer.user_folders)
     base = composer.compose([override for override in cli_overrides if _is_group(key_of(override))])
     if is_search(base.config):
-        cli_overrides = planning.rewrite_overrides(cli_overrides)
+        cli_overrides = planning.sweeps_to_search_space(cli_overrides)
 
     # First pass: the experiment's sweep tells which options the jobs will have, and so which keys exist.
     preliminary_overrides = _experiment_overrides(base, composer.user_folders)
@@ -131,9 +132,10 @@ def _experiment_overrides(composed: Composed, user_folders: Sequence[Path]) -> l
         raise GasserError(f"experiment/{composed.choices['experiment']}.yaml, in params: {error}") from error
     if not is_search(composed.config):
         return overrides
+    # The sweep over trials stays a sweep. It comes first, so that all searches run trial 0 before any runs trial 1.
     trial_sweep = [override for override in overrides if key_of(override) == planning.TRIAL_KEY]
     others = [override for override in overrides if key_of(override) != planning.TRIAL_KEY]
-    return trial_sweep + planning.rewrite_overrides(others)
+    return trial_sweep + planning.sweeps_to_search_space(others)
 
 
 def _check_methods_not_overridden(experiment_overrides: list[str], cli_overrides: list[str]) -> None:

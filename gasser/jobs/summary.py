@@ -64,7 +64,9 @@ def summarise_sweep(launch: Launch) -> bool:
     message = f"\n{counts['done']:,} done, {counts['skipped']:,} skipped (stored already), {counts['failed']:,} failed"
     if counts["pruned"]:
         message += f", {counts['pruned']:,} stopped early"
-    print(message + (f", {unfinished:,} not finished. Run the same command again to go on." if unfinished else "."))
+    if unfinished:
+        message += f", {unfinished:,} not finished. Run the same command again to go on"
+    print(f"{message}.")
     for search in dict.fromkeys(receipt.search for receipt in receipts):  # None for the jobs outside any search
         _print_best([receipt for receipt in receipts if receipt.search == search], launch)
     _print_warning_counts(receipts)
@@ -83,14 +85,16 @@ def summarise_sweep(launch: Launch) -> bool:
 
 
 def _print_best(receipts: list[Receipt], launch: Launch) -> None:
-    keys = tuple(key for key in launch.swept_keys if key != "seed" and group_of(key) not in PROBLEM_GROUPS)
+    """Prints the best settings for each problem, which is one combination of dataset, attack, task and metric."""
+    # The heading names the problem, so a setting's label needs only the other swept keys.
+    label_keys = tuple(key for key in launch.swept_keys if key != "seed" and group_of(key) not in PROBLEM_GROUPS)
     for problem, settings in rank_settings(receipts).items():
         metric = settings[0].receipt.metric
         print(f"\nBest by validation {names.title(metric)}" + (f", for {problem}:" if problem else ":"))
         for setting in settings[:_MAX_BEST_SHOWN]:
             mean = names.format_value(metric, setting.mean, decimals=2)
             spread = "" if setting.std is None else f" ± {names.format_value(metric, setting.std, decimals=2)}"
-            label = _label(setting.receipt, keys) + _schedule_note(setting.receipt)
+            label = _label(setting.receipt, label_keys) + _schedule_note(setting.receipt)
             print(f"  {mean}{spread}  ({counted(len(setting.scores), 'seed')})  {label}".rstrip())
 
 

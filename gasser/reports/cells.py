@@ -23,7 +23,7 @@ from gasser.reports.settings import is_problem_key, override_table, setting_valu
 
 SHORT_MARK = "†"  # follows a score that was trained with schedule=short
 # Runs are always compared on these problem keys, even if no command overrode them.
-_PROBLEM_KEYS = (
+_ALWAYS_COMPARED_KEYS = (
     "dataset",
     "task",
     "metric",
@@ -142,14 +142,14 @@ def cells_of(runs: pd.DataFrame, shown_keys: list[str], axis_keys: list[str]) ->
 
 
 def _find_latest_series(series_ids: pd.Series, settings: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
-    """Returns two masks: the runs in their command's latest series, and the runs whose command has several series.
+    """Compares each run with the runs that have equal `settings`, and returns two masks over the runs.
 
-    Runs with equal `settings` count as one command.
+    The first says whether the run is in their latest series, and the second whether they have several series.
     """
-    command_ids = settings.groupby(list(settings.columns)).ngroup()
-    series_by_command = series_ids.groupby(command_ids)
-    is_latest = series_ids == series_by_command.transform("last")
-    has_several_series = series_by_command.transform("nunique") > 1
+    settings_ids = settings.groupby(list(settings.columns)).ngroup()
+    series_by_settings = series_ids.groupby(settings_ids)
+    is_latest = series_ids == series_by_settings.transform("last")
+    has_several_series = series_by_settings.transform("nunique") > 1
     return is_latest, has_several_series
 
 
@@ -160,7 +160,7 @@ def _latest_of_each_seed(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def _settings_table(runs: pd.DataFrame, overrides: pd.DataFrame, shown_keys: list[str]) -> pd.DataFrame:
     """A row for each run, and a text column for each key in which runs may differ."""
-    problem_keys = [key for key in [*_PROBLEM_KEYS, *overrides.columns] if is_problem_key(key)]
+    problem_keys = _problem_keys([*_ALWAYS_COMPARED_KEYS, *overrides.columns])
     # Shown keys and problem keys take the value that the run used, even a default. Other keys take only an override.
     used_values = {key: setting_values(runs, key) for key in [*shown_keys, *problem_keys]}
     settings = overrides.fillna("").assign(**used_values)
@@ -194,18 +194,24 @@ def _overrides_of_shortest_command(runs: pd.DataFrame) -> pd.DataFrame:
 def _extra_keys(settings: pd.DataFrame, shown_keys: list[str], axis_keys: list[str]) -> list[str]:
     """The unshown keys that must be shown too, or else runs with different settings would be averaged or compared."""
     unshown_keys = [key for key in settings.columns if key not in shown_keys]
-    unshown_problem_keys = [key for key in unshown_keys if is_problem_key(key)]
-    unshown_method_keys = [key for key in unshown_keys if not is_problem_key(key)]
-    # These identify one cell of a table, or one curve of a figure.
-    non_axis_keys = [key for key in shown_keys if key not in axis_keys]
-    non_axis_problem_keys = [key for key in non_axis_keys if is_problem_key(key)]
+    cell_or_curve_keys = [key for key in shown_keys if key not in axis_keys]
 
     # Show a problem key if two runs agree on the shown problem keys but differ in it, whatever their methods. An
     # example is `attack.budget`, if one dataset was attacked with two budgets.
-    extra_problem_keys = _varying_keys(settings, non_axis_problem_keys, unshown_problem_keys)
-    # Show a method key only if it varies within one cell or curve.
-    extra_method_keys = _varying_keys(settings, non_axis_keys + extra_problem_keys, unshown_method_keys)
+    fixed_keys = _problem_keys(cell_or_curve_keys)
+    extra_problem_keys = _varying_keys(settings, fixed_keys, candidates=_problem_keys(unshown_keys))
+    # Show a method key only if it varies within one cell of a table, or one curve of a figure.
+    fixed_keys = cell_or_curve_keys + extra_problem_keys
+    extra_method_keys = _varying_keys(settings, fixed_keys, candidates=_method_keys(unshown_keys))
     return extra_problem_keys + extra_method_keys
+
+
+def _problem_keys(keys: Iterable[str]) -> list[str]:
+    return [key for key in keys if is_problem_key(key)]
+
+
+def _method_keys(keys: Iterable[str]) -> list[str]:
+    return [key for key in keys if not is_problem_key(key)]
 
 
 def _varying_keys(settings: pd.DataFrame, fixed_keys: list[str], candidates: list[str]) -> list[str]:
@@ -225,7 +231,7 @@ def _varying_keys(settings: pd.DataFrame, fixed_keys: list[str], candidates: lis
 def _data_versions(runs: pd.DataFrame, settings: pd.DataFrame) -> pd.Series:
     """A short tag for each run's version of the data. It is "" unless the same problem ran on several versions."""
     fingerprints = runs["fingerprint"].mask(runs["fingerprint"] == "")  # digests of the graphs; NaN if unknown
-    group_columns = [settings[key] for key in settings.columns if is_problem_key(key)]
+    group_columns = [settings[key] for key in _problem_keys(settings.columns)]
     group_columns.append(setting_values(runs, "dataset.normalize"))  # scaling the features changes the fingerprint too
     has_several_versions = fingerprints.groupby(group_columns).transform("nunique") > 1
     return runs["fingerprint"].str[:6].where(has_several_versions, "")

@@ -52,21 +52,21 @@ def default_items(name: str, runs: pd.DataFrame, sweep_order: dict[str, list[str
     return items
 
 
-def _is_hyperparameter(key: str) -> bool:
+def _is_argument(key: str) -> bool:
     """True for `encoder.hidden`, and false for `encoder`, which chooses a component."""
     return "." in key
 
 
 def _in_display_order(keys: list[str]) -> list[str]:
     """Problem keys, then method keys. Within each, the choices of components come before hyperparameters."""
-    keys = sorted(keys, key=_is_hyperparameter)
+    keys = sorted(keys, key=_is_argument)
     return [key for key in keys if is_problem_key(key)] + [key for key in keys if not is_problem_key(key)]
 
 
 def _table(swept_keys: list[str], runs: pd.DataFrame) -> Table:
     method_keys = [key for key in swept_keys if not is_problem_key(key)]
-    sweeps_hyperparameters = any(_is_hyperparameter(key) for key in method_keys)
-    sweeps_components = any(not _is_hyperparameter(key) for key in method_keys)
+    sweeps_hyperparameters = any(_is_argument(key) for key in method_keys)
+    sweeps_components = any(not _is_argument(key) for key in method_keys)
     compares_methods = sweeps_components and not sweeps_hyperparameters
 
     rows = swept_keys if method_keys else ["method", *swept_keys]

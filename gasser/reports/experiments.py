@@ -3,7 +3,8 @@
 A `spec` is one table's or figure's entry in that block. Its `shown_keys` are the settings on a table's rows and
 columns, or on a figure's panels, lines and axes.
 
-A run is stale if the user's modules or config files were edited after it. Its column `own_files` is then EDITED.
+A run is stale if the user's modules or config files were edited after it. Its column `own_files` is then EDITED. That
+column is CURRENT if the files were not edited, and empty if the run used no file of the user's.
 """
 
 import sys
@@ -60,8 +61,9 @@ def _was_rerun(runs: pd.DataFrame) -> pd.Series:
 
 
 def _drop_stale_runs(item_name: str, runs: pd.DataFrame) -> pd.DataFrame:
-    """Drops the stale runs, unless no run used the user's current files. Warns of any that were not run again."""
-    if not (runs["own_files"] == CURRENT).any():
+    """Drops the stale runs if some run used the current files. Warns of dropped runs that were not run again."""
+    has_current_runs = (runs["own_files"] == CURRENT).any()
+    if not has_current_runs:  # No newer run could take the place of the stale ones.
         return runs
     num_not_rerun = (_is_stale(runs) & ~_was_rerun(runs)).sum()
     if num_not_rerun:
@@ -138,6 +140,6 @@ def _with_clean_baselines(runs: pd.DataFrame) -> pd.DataFrame:
         has_baseline = has_setting(curve, "attack.budget", [0]).any()
         if not has_baseline:
             has_same_method = setting_values(clean, "method").isin(setting_values(curve, "method"))
-            matching = clean[(clean["graph"] == graph) & has_same_method]
-            baselines.append(matching.assign(**{"attack": attack, "attack.stage": stage}))
+            clean_runs_of_curve = clean[(clean["graph"] == graph) & has_same_method]
+            baselines.append(clean_runs_of_curve.assign(**{"attack": attack, "attack.stage": stage}))
     return pd.concat([*baselines, attacked])

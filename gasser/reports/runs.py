@@ -164,7 +164,8 @@ def _row(run: _Run) -> dict[str, Any]:
     metrics, metric = result["metrics"], result["metric"]
     overrides = _overrides(result, receipt)
     unused_keys = _keys_without_effect(result)
-    has_tuned_preset = any(text.startswith(VALIDATION_SEARCH) for text in result["config"]["presets"].values())
+    preset_sources = result["config"]["presets"].values()  # such as "a validation search of 12 settings"
+    has_tuned_preset = any(source.startswith(VALIDATION_SEARCH) for source in preset_sources)
     # A split's "probe" is a dict of the fitted probe's settings. It has the key "blend" if several heads were blended.
     is_blend = any("blend" in split.get("probe", {}) for split in result["splits"])
     row = {group: result["choices"].get(group) for group in (*COMPONENTS, "tuning")}
@@ -249,9 +250,9 @@ def _with_omitted_settings(runs: pd.DataFrame) -> pd.DataFrame:
     runs = runs.mask(runs == "").astype(object)  # an empty text becomes NaN, which `combine_first` fills
     runs = runs.combine_first(overrides)
     runs = runs.reindex(columns=[*_COLUMNS, *sorted(_setting_columns(runs))])
-    # A result with no receipt may have a `method=` override, but has no title. It gets no `method_file` when it is read
-    # from an output root, so it must get none here.
-    runs["method_file"] = runs["method_file"].where(runs["method"].notna())
+    # As in an output root, a run with no receipt has no `method_file`, even if its overrides include `method=`.
+    has_receipt = runs["method"].notna()  # the title comes only from a receipt
+    runs["method_file"] = runs["method_file"].where(has_receipt)
     return runs
 
 

@@ -32,9 +32,9 @@ def _row_and_column_keys(spec: Table, grid: Grid) -> tuple[list[str], list[str]]
     """The spec's row and column keys, extended by the keys in which the runs also differ."""
     row_keys, column_keys = list(spec.rows), list(spec.columns)
     for key in grid.extra_keys:
-        # A problem key joins any problem keys on the columns, and a method key any method keys.
-        fits_columns = any(is_problem_key(column_key) == is_problem_key(key) for column_key in spec.columns)
-        if fits_columns:
+        # The key goes on the columns if they already hold a key of its kind, problem or method.
+        columns_have_same_kind = any(is_problem_key(column_key) == is_problem_key(key) for column_key in spec.columns)
+        if columns_have_same_kind:
             column_keys.append(key)
         else:
             row_keys.append(key)
@@ -86,7 +86,7 @@ def _header(spec: Table, grid: Grid, row_keys: list[str], column_keys: list[str]
 def _score_rows(
     spec: Table, grid: Grid, row_keys: list[str], column_keys: list[str], best_cells: set[Cell]
 ) -> tuple[list[list[str]], set[tuple[int, int]]]:
-    """Returns the rows as text, and the (row, column) positions of the best cells' first scores."""
+    """Returns the rows as text, and the (row, column) positions to print in bold: each best cell's first score."""
     columns = list(grid.groups(column_keys))
     rows = []
     best_positions = set()

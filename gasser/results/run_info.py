@@ -12,7 +12,7 @@ class RunInfo:
     config: dict[str, Any]
     folder: Path
     output_root: Path
-    launch_folder: Path | None = None  # shared by the jobs of one command
-    # Tells apart the runs of a command with several jobs. None if the run stands for the whole command: it logs the
-    # command's only job, or the mean over the command's seeds.
+    launch_folder: Path | None = None  # shared by the jobs of one launch
+    # Tells apart the tracker's runs, if a launch has one for each of several jobs. None for the launch's main run,
+    # which logs the launch's only job, or the mean over its seeds.
     id_suffix: str | None = None

@@ -13,7 +13,8 @@ from gasser.results import migration
 from gasser.support.files import read_json, write_json
 
 FORMAT = 3  # the version of the stored files' layout
-# Part of every job's id. Increment it for a change to results that would alter no job's source digest.
+# A job's id includes this number, and a hash of the modules that the job runs.
+# Increment it when results change through code outside those modules, so that stored jobs run again.
 REVISION = 1
 
 RESULT = "result.json"

@@ -56,13 +56,12 @@ class WandbRun:
         self._mode = mode
         self._user_arguments = user_arguments
         self._user_variables = {name: value for name, value in _wandb_environment().items() if value}
-        # If the user sets WANDB_RUN_ID, a run that stands for the whole command takes that id.
-        # If the command has several jobs, each job's run takes that id plus a suffix.
-        self._is_whole_command = info.id_suffix is None
-        self._is_agent_run = self._is_whole_command and agent_run_id() is not None
+        # A command's main run logs its only job, or the mean over its seeds. Any other run logs one of several jobs.
+        self._is_main_run = info.id_suffix is None
+        self._is_agent_run = self._is_main_run and agent_run_id() is not None
         requested_id = self._user_variables.get("WANDB_RUN_ID")
-        if requested_id and not self._is_whole_command:
-            requested_id = f"{requested_id}-{info.id_suffix}"
+        if requested_id and not self._is_main_run:
+            requested_id = f"{requested_id}-{info.id_suffix}"  # the jobs cannot all take the same id
         self._ids = RunIds(info.folder, requested_id)
         self._outage_file = info.launch_folder / "wandb-offline" if info.launch_folder else None
         self._run: Any = None
@@ -151,7 +150,7 @@ class WandbRun:
         }
         if self._is_agent_run:
             return arguments | self._agent_arguments(resume)
-        if wandb_settings.resume and self._is_whole_command:
+        if wandb_settings.resume and self._is_main_run:
             # The user has set WANDB_RESUME, which then decides what happens to the run that WANDB_RUN_ID names.
             arguments |= {"id": self._user_variables.get("WANDB_RUN_ID", run_id), "resume": None}
         return arguments | self._user_arguments

@@ -23,7 +23,7 @@ TRIAL_KEY = "search.trial"
 Search = tuple[Job, Space]  # the untuned job, and what its trials vary
 
 
-def rewrite_overrides(overrides: list[str]) -> list[str]:
+def sweeps_to_search_space(overrides: list[str]) -> list[str]:
     """Rewrites `seed=0,1` as `seeds=[0,1]`, and a swept hyperparameter as an entry of `search.space`."""
     return [_rewrite_override(override) for override in overrides]
 
@@ -53,7 +53,8 @@ def check_budget(config: DictConfig) -> None:
 
 def checked_searches(launch: Launch) -> list[Search]:
     """The launch's searches, one for each combination of its swept keys. Refuses a space that cannot be searched."""
-    axes_without_trial = [axis for axis in launch.axes if TRIAL_KEY not in map(key_of, axis)]
+    # An axis lists the overrides of one key, such as ["dataset=cora", "dataset=actor"].
+    axes_without_trial = [axis for axis in launch.axes if key_of(axis[0]) != TRIAL_KEY]
     searches = []
     for overrides in itertools.product(*axes_without_trial):
         job = launch.job(list(overrides))
@@ -84,7 +85,8 @@ def _check_keys_take_effect(searches: list[Search]) -> None:
         effective_keys |= space.dimensions.keys() | space.disabled_keys
     for job, space in searches:
         for key, declaration in space.declarations.items():
-            if is_listed_in_search_space(key, job) and not declaration.is_builtin and key not in effective_keys:
+            is_listed_by_user = is_listed_in_search_space(key, job) and not declaration.is_builtin
+            if is_listed_by_user and key not in effective_keys:
                 raise declaration.refuse(f"cannot take effect: every job of this search fixes {key} or lacks it.")
 
 
@@ -120,11 +122,12 @@ def _with_value(job: Job, key: str, value: object, space: Space) -> Job:
     """The job as if its command line had set `key=value`."""
     group, _, name = key.partition(".")
     settings = job.config[group] | {name: value}
-    # A list of widths in `encoder.hidden` gives the depth, and must not contradict `encoder.layers`.
     if key == "encoder.hidden" and "layers" in settings:
-        settings["layers"] = None
+        settings["layers"] = None  # the value may be a list of widths, which gives the depth by itself
     if key == "encoder.layers" and "encoder.hidden" in space.dimensions:
-        settings["hidden"] = space.dimensions["encoder.hidden"].extremes[0]  # a sampled width, as in a real trial
+        # The job's own `hidden` may be a list for another depth. A trial would replace it with a searched value.
+        any_searched_value = space.dimensions["encoder.hidden"].extremes[0]
+        settings["hidden"] = any_searched_value
     overrides = [*job.overrides, f"{key}={format_value(value)}"]
     return replace(job, config=job.config | {group: settings}, overrides=overrides)
 
