@@ -20,7 +20,7 @@ _ANALYSES: dict[str, Callable[[list[Result]], list[Item]]] = {
 }
 
 
-def contents(stored: StoredResults, searches: Sequence[Item] = ()) -> list[Item]:
+def contents(stored: StoredResults, searches: Sequence[Item] = (), show_all_metrics: bool = False) -> list[Item]:
     # A search's trials are left out, so that nobody can choose among them by test score.
     runs = stored.runs[stored.runs["search"] == ""]
     items: list[Item] = []
@@ -30,10 +30,10 @@ def contents(stored: StoredResults, searches: Sequence[Item] = ()) -> list[Item]
         declared, unused_runs = declared_items(block, group)
         _add(items, declared, experiment)
         unused_name = f"{experiment}_others" if declared else experiment
-        _add(items, default_items(unused_name, unused_runs, block.order), experiment)
+        _add(items, default_items(unused_name, unused_runs, block.order, show_all_metrics), experiment)
     runs_without_experiment = runs[runs["experiment"] == ""]
     for name, group in runs_without_experiment.groupby(sweep_names(runs_without_experiment), sort=False):
-        _add(items, default_items(name, group, sweep_order={}), "sweep")
+        _add(items, default_items(name, group, sweep_order={}, show_all_metrics=show_all_metrics), "sweep")
     _add(items, searches, "search")
     for name, make_items in _ANALYSES.items():
         results = [analysis for analysis in stored.analyses if analysis["choices"]["analysis"] == name]

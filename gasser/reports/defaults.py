@@ -29,20 +29,23 @@ def _swept_keys(runs: pd.DataFrame) -> list[str]:
     return [key for key in num_values.columns if num_values[key].max() > 1 and key != "task"]
 
 
-def default_items(name: str, runs: pd.DataFrame, sweep_order: dict[str, list[str]]) -> list[Item]:
+def default_items(
+    name: str, runs: pd.DataFrame, sweep_order: dict[str, list[str]], show_all_metrics: bool
+) -> list[Item]:
     """A table for each task, and a plot if a number was swept.
 
     Args:
         name: The start of their file names.
         runs: The runs to show.
         sweep_order: For each swept key, its values in display order.
+        show_all_metrics: Otherwise accuracy is shown without the other metrics, as in papers.
     """
     items: list[Item] = []
     by_task = runs.groupby("task", sort=False)
     for task, task_runs in by_task:
         stem = name if len(by_task) == 1 else f"{name}_{task}"
         keys = _in_display_order(_swept_keys(task_runs))
-        blocks = [ReportBlock(tables={stem: _table(keys, task_runs)}, order=sweep_order)]
+        blocks = [ReportBlock(tables={stem: _table(keys, task_runs, show_all_metrics)}, order=sweep_order)]
         plot = _plot(keys, task_runs)
         if plot:
             blocks.append(ReportBlock(figures={f"{stem}_plot": plot}, order=sweep_order))
@@ -63,7 +66,7 @@ def _in_display_order(keys: list[str]) -> list[str]:
     return [key for key in keys if is_problem_key(key)] + [key for key in keys if not is_problem_key(key)]
 
 
-def _table(swept_keys: list[str], runs: pd.DataFrame) -> Table:
+def _table(swept_keys: list[str], runs: pd.DataFrame, show_all_metrics: bool) -> Table:
     method_keys = [key for key in swept_keys if not is_problem_key(key)]
     sweeps_hyperparameters = any(_is_argument(key) for key in method_keys)
     sweeps_components = any(not _is_argument(key) for key in method_keys)
@@ -77,15 +80,13 @@ def _table(swept_keys: list[str], runs: pd.DataFrame) -> Table:
     # The first score ranks the rows. Hyperparameters must be chosen by validation scores.
     main_scores = ["test", "val"] if compares_methods else ["val", "test"]
     # Paired differences use test scores, so they are left out where only hyperparameters are being chosen.
-    return Table(rows=rows, score=main_scores + _other_test_scores(runs), paired=sweeps_components)
+    return Table(rows=rows, score=main_scores + _other_test_scores(runs, show_all_metrics), paired=sweeps_components)
 
 
-def _other_test_scores(runs: pd.DataFrame) -> list[str]:
+def _other_test_scores(runs: pd.DataFrame, show_all_metrics: bool) -> list[str]:
     """The test scores of the metrics other than the runs' main ones."""
     main_metrics = set(runs["metric"])
-    # Accuracy is shown alone, as in papers, unless --metrics chose the metrics. Only that flag removes macro F1.
-    has_macro_f1 = runs["test_macro_f1"].notna().any()
-    if main_metrics == {"accuracy"} and has_macro_f1:
+    if main_metrics == {"accuracy"} and not show_all_metrics:
         return []
     scores = [f"test_{metric}" for metric in TITLES if metric not in main_metrics]
     return [score for score in scores if runs[score].notna().any()]

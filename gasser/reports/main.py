@@ -61,7 +61,7 @@ def report(source: Path, folder: Path, **filters: list[str]) -> None:
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
         searches = [] if is_filtered else search_items(source)  # the filters cannot select among searches
-        items = contents(stored, searches)
+        items = contents(stored, searches, show_all_metrics=bool(filters.get("metrics")))
         for item in items:
             if isinstance(item, ReportTable):
                 print(as_text(item, _ROWS_PRINTED))

@@ -202,6 +202,12 @@ def test_every_task_is_reported_with_loss_curves_and_can_be_limited(train, job_f
         assert known in train.main(main, train.output, flag, "nothing").err
 
 
+def test_macro_f1_is_shown_beside_accuracy_only_if_it_is_asked_for(train):
+    train()
+    assert "Test macro-F1" not in report(train)
+    assert "Test macro-F1" in report(train, None, "--metrics", "accuracy", "macro_f1")
+
+
 def test_the_confusion_matrix_and_each_classs_scores_are_those_of_the_predictions(train):
     train()
     report(train)
