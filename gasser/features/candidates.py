@@ -52,15 +52,15 @@ class Candidate:
     widths: Mapping[str, int] = field(default_factory=dict)  # the maximum number of columns, for some blocks
     min_train_per_class: int = 0  # the candidate is skipped if there are fewer train examples per class or output
 
-    def notes(self) -> dict[str, Any]:
+    def to_metadata(self) -> dict[str, Any]:
         """Its settings, for a stored model's JSON metadata. The fitted head is stored separately."""
         settings = asdict(replace(self, head=None))
         return {_STORED_KEYS.get(name, name): value for name, value in settings.items()}
 
     @classmethod
-    def from_notes(cls, notes: Mapping[str, Any]) -> "Candidate":
+    def from_metadata(cls, metadata: Mapping[str, Any]) -> "Candidate":
         field_names = {key: name for name, key in _STORED_KEYS.items()}
-        return cls(**{field_names.get(key, key): value for key, value in notes.items()})
+        return cls(**{field_names.get(key, key): value for key, value in metadata.items()})
 
     def restricted_to(self, blocks: Collection[str]) -> "Candidate":
         return replace(self, weights={name: weight for name, weight in self.weights.items() if name in blocks})
@@ -164,7 +164,7 @@ class CandidateFeatures(Features):
         # The keys "lengths", "choice", "simplest" and "local" are fixed by the format of stored models.
         tensors = {**state.tensors, **prefixed("lengths", self._rms_norms), "frequencies": self._frequencies}
         notes = {
-            "choice": self.embedding_candidate.notes(),
+            "choice": self.embedding_candidate.to_metadata(),
             "simplest": self._baseline,
             "local": self._transductive_blocks,
         }
@@ -172,7 +172,7 @@ class CandidateFeatures(Features):
 
     def load_state(self, state: Bundle) -> None:
         super().load_state(state)
-        self.embedding_candidate = Candidate.from_notes(state.notes["choice"])
+        self.embedding_candidate = Candidate.from_metadata(state.notes["choice"])
         self._baseline = state.notes["simplest"]
         self._transductive_blocks = state.notes["local"]
         self._rms_norms = unprefixed("lengths", state.tensors)

@@ -152,7 +152,9 @@ def _blends_bundle(portable_blends: Sequence[PortableBlend]) -> Bundle:
         for member_index, member in enumerate(portable_blend.blend.members):
             scorer = _scorer_bundle(member.scorer)
             tensors |= prefixed(f"blend {blend_index}/member {member_index}", scorer.tensors)
-            members_metadata.append({"candidate": member.candidate.notes(), "share": member.share, **scorer.notes})
+            members_metadata.append(
+                {"candidate": member.candidate.to_metadata(), "share": member.share, **scorer.notes}
+            )
         if portable_blend.offsets is not None:
             tensors[f"offsets {blend_index}/offsets"] = portable_blend.offsets
         blends_metadata.append(
@@ -222,7 +224,7 @@ def _load_blend(stored: Bundle, blend_index: int) -> PortableBlend:
     for member_index, member_metadata in enumerate(metadata["members"]):
         tensors = unprefixed(f"blend {blend_index}/member {member_index}", stored.tensors)
         scorer = _load_scorer(Bundle(tensors, member_metadata))
-        members.append(Member(Candidate.from_notes(member_metadata["candidate"]), scorer, member_metadata["share"]))
+        members.append(Member(Candidate.from_metadata(member_metadata["candidate"]), scorer, member_metadata["share"]))
     blend = Blend(members, inverse_temperature=metadata["gain"])
     offsets = stored.tensors.get(f"offsets {blend_index}/offsets")
     return PortableBlend(blend, offsets, metadata["min_labelled_share"], metadata["note"])
