@@ -103,7 +103,8 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
         return stated
     fields = pc.extract_regex(dates, _YEAR_LAST).flatten()
     first, second, last = (field.cast("int32").to_numpy() for field in fields)
-    _check_not_swapped_by_spreadsheet(texts, np.maximum(first, second), cells.where)
+    has_day_above_12 = (first > 12) | (second > 12)
+    _check_not_swapped_by_spreadsheet(texts, has_day_above_12, cells.where)
     order_matters = first != second
     example_date = dates[order_matters.argmax()].as_py()  # the first one for which the order matters
     example = f"{cells.where}: {example_date!r}"
@@ -128,16 +129,16 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
     raise GasserError(f"{example} could have the day or the month first: {_ORDER_ADVICE}.")
 
 
-def _check_not_swapped_by_spreadsheet(texts: pa.Array, text_days: np.ndarray, where: str) -> None:
+def _check_not_swapped_by_spreadsheet(texts: pa.Array, has_day_above_12: np.ndarray, where: str) -> None:
     """Raises if a spreadsheet has swapped the day and the month in the dates that it could parse.
 
     One that expects the month first leaves 31/01/2024 as text, but turns 01/02/2024 into the ISO date 2024-01-02. So
-    every text date has a day above 12, and no ISO date has. `text_days` are the text dates' days of the month.
+    every text date has a day above 12, and no ISO date has. `has_day_above_12` has an entry for each text date.
     """
     iso_dates = pc.extract_regex(texts, r"^\d{4}-\d\d-(?P<day>\d\d)").drop_null()
-    converted_days = iso_dates.field("day").cast("int32").to_numpy()
-    has_enough_dates = min(len(text_days), len(converted_days)) >= _MIN_DATES_TO_SUSPECT_SWAP
-    if has_enough_dates and text_days.min() > 12 and converted_days.max() <= 12:
+    iso_days_of_month = iso_dates.field("day").cast("int32").to_numpy()
+    has_enough_dates = min(len(has_day_above_12), len(iso_dates)) >= _MIN_DATES_TO_SUSPECT_SWAP
+    if has_enough_dates and has_day_above_12.all() and iso_days_of_month.max() <= 12:
         raise GasserError(
             f"{where}: only the dates with a day above 12 are text, so a spreadsheet has probably swapped the day and "
             "the month of the others. Import the original file again, with that column as text."
