@@ -218,6 +218,16 @@ class Graph:
             return False
         return looks_directed(self.edges, self.directions, self.num_nodes, self.node_ids)
 
+    def with_resolved_direction(self, user_directed: bool | None) -> "Graph":
+        """Decides whether the graph is directed, and stores the answer so that edits of the edges cannot change it.
+
+        `user_directed` is the setting `dataset.directed`. If it is None, the answer is inferred from the current edges.
+        """
+        graph = replace(self, user_directed=user_directed, resolved_directed=user_directed)
+        if graph.is_symmetric:  # It is undirected, whatever the setting.
+            return graph
+        return replace(graph, resolved_directed=graph.directed)
+
     @property
     def is_symmetric(self) -> bool:
         """Whether every edge was stored in both directions."""

@@ -103,18 +103,14 @@ class Dataset(Component, ABC):
         return graph.scaled(fitted_scaling)
 
     def _resolve_direction(self, graph: Graph) -> Graph:
-        """Decides once whether the graph is directed, so that later edits of its edges cannot change the answer."""
         user_directed = self.directed
         if user_directed is None:  # The user may have passed it to `gasser.read`, which stores it in the graph.
             user_directed = graph.resolved_directed
-        graph = replace(graph, user_directed=user_directed, resolved_directed=user_directed)
-        if graph.is_symmetric:
-            return graph
-        is_directed = graph.directed  # Without a setting, this infers it from the edges.
-        log.info(
-            "The edges are treated as %s; dataset.directed sets that.", "directed" if is_directed else "undirected"
-        )
-        return replace(graph, resolved_directed=is_directed)
+        graph = graph.with_resolved_direction(user_directed)
+        if not graph.is_symmetric:
+            treatment = "directed" if graph.directed else "undirected"
+            log.info("The edges are treated as %s; dataset.directed sets that.", treatment)
+        return graph
 
     def _fit_scaling(self, graph: Graph) -> scaling.Scaling:
         """Fits the scaling of the features and edge weights, and the aggregation of edge data into node features."""

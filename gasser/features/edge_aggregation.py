@@ -1,6 +1,5 @@
 """Fits the aggregation of a graph's edge attributes into node features. See `gasser.edge_aggregation`."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -29,20 +28,18 @@ def _separates_directions(graph: Graph, relation: str) -> bool:
         source_kind, target_kind = hetero.relations[relation].kinds
         if source_kind != target_kind:
             return True
-        relation_graph = _graph_of_edges(edge_table.ends, hetero.ids, user_directed)
+        relation_graph = _graph_of_edges(edge_table.ends, hetero.ids).with_resolved_direction(user_directed)
     if relation_graph.directed:
         return True
     if user_directed is False:  # the user asked for undirected edges
         return False
-    is_stored_both_ways = bool(relation_graph.directions.all())
-    if not is_stored_both_ways:
+    if not relation_graph.is_symmetric:  # some edges are stored one way only
         return False
     # The edges u→v and v→u may still have different attributes, as payments do.
     directions_have_equal_attributes = edge_table.is_mirrored
     return not directions_have_equal_attributes
 
 
-def _graph_of_edges(edge_index: np.ndarray, node_ids: tuple[str, ...], directed: bool | None) -> Graph:
-    """A graph with dummy features. If `directed` is None, the graph infers it from the edges."""
-    graph = Graph.build(torch.ones(len(node_ids), 1), torch.from_numpy(edge_index), node_ids=node_ids)
-    return replace(graph, resolved_directed=directed)
+def _graph_of_edges(edge_index: np.ndarray, node_ids: tuple[str, ...]) -> Graph:
+    dummy_features = torch.ones(len(node_ids), 1)
+    return Graph.build(dummy_features, torch.from_numpy(edge_index), node_ids=node_ids)

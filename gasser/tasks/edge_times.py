@@ -71,16 +71,8 @@ def graph_before(graph: Graph, cut: float) -> Graph:
         log.warning("%s rows of edges have no time, so they are neither trained on nor scored.", f"{num_undated:,}")
     built = Graph.build(torch.ones(graph.num_nodes, 1), torch.from_numpy(rows.ends))  # only its edges are used
     past = with_rows_and_weights(replace(graph, edges=built.edges, directions=built.directions), rows)
-    return _with_direction_inferred_again(past)
-
-
-def _with_direction_inferred_again(past: Graph) -> Graph:
-    """Decides whether `past` is directed from its own edges, since the full graph's answer depends on later rows."""
-    past = replace(past, resolved_directed=past.user_directed)  # forgets any answer that was inferred on loading
-    if past.is_symmetric:  # it is undirected, whatever the setting
-        return past
-    is_directed = past.directed  # inferred from the edges, if the user's setting is None
-    return replace(past, resolved_directed=is_directed)  # so that graphs derived from this one do not infer it again
+    # Decide again whether the graph is directed, since the full graph's answer depends on later rows.
+    return past.with_resolved_direction(graph.user_directed)
 
 
 def undated_edge_mask(graph: Graph) -> np.ndarray:

@@ -34,7 +34,7 @@ def hold_out_relation_edges(
     name = _relation_name(hetero, name)
     _check_comparable_times(hetero, name)
     # The relation's graph is new, so it takes the steps that a dataset takes on loading.
-    target_graph = _with_direction_resolved(relation_graph(graph, name), setting=graph.user_directed)
+    target_graph = relation_graph(graph, name).with_resolved_direction(graph.user_directed)
     target_graph = _summarised_and_scaled(target_graph)
     train_graph, held_out = split_edges(target_graph)
     features = relation_features(_without_leaks(hetero, name, train_graph), name)
@@ -66,13 +66,6 @@ def _without_leaks(hetero: Hetero, name: str, train_graph: Graph) -> Hetero:
                 rows = rows.where(~is_target_pair | is_train_pair)
         relations[other] = replace(relation, rows=rows)
     return replace(hetero, relations=relations)
-
-
-def _with_direction_resolved(graph: Graph, setting: bool | None) -> Graph:
-    """Decides once whether the graph is directed, so that the graphs derived from it do not infer it again."""
-    # The property `directed` follows `resolved_directed`. If that is None, it infers the answer from the edges.
-    is_directed = replace(graph, resolved_directed=setting).directed
-    return replace(graph, resolved_directed=is_directed, user_directed=setting)
 
 
 def _summarised_and_scaled(graph: Graph) -> Graph:
