@@ -3,8 +3,10 @@
 import difflib
 import json
 import math
+import random
 import shlex
 from collections.abc import Iterable
+from decimal import Decimal
 from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
@@ -14,6 +16,9 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString, Rang
 from hydra.errors import OverrideParseException
 
 from gasser.errors import GasserError
+
+_RANGE_DIGITS = 12  # significant digits of a decimal range's values
+_RANGE_END_DIGITS = 14  # drops the float error that Hydra's sort() leaves in a range's ends
 
 
 @cache
@@ -38,13 +43,10 @@ def num_values(override: Override) -> int:
     if not override.is_sweep_override():
         return 1
     sweep: Any = override.value()
-    if not isinstance(sweep, RangeSweep):
-        # An interval has no count. It is refused later, with a message of its own.
-        return len(override_values(override)) if override.is_discrete_sweep() else 1
-    if not sweep.step:
-        return 0  # counted as empty, so that the caller refuses it
-    steps = ((sweep.stop or 0) - (sweep.start or 0)) / sweep.step
-    return max(0, math.ceil(steps - 1e-9))  # so that a rounding error adds no step
+    if isinstance(sweep, RangeSweep):
+        return _range_length(sweep)
+    # An interval has no count. It is refused later, with a message of its own.
+    return len(override_values(override)) if override.is_discrete_sweep() else 1
 
 
 def override_values(override: Override, limit: int | None = 100_000) -> list[str]:
@@ -52,11 +54,35 @@ def override_values(override: Override, limit: int | None = 100_000) -> list[str
     if not override.is_sweep_override():
         return [override.get_value_element_as_str()]
     sweep = override.value()
-    if isinstance(sweep, RangeSweep) and any(isinstance(number, float) for number in (sweep.start, sweep.step)):
-        # Hydra accumulates rounding errors: its range(0.1,0.4,0.1) can hold 0.30000000000000004 and also 0.4.
-        rounded = [float(f"{number:.12g}") for number in islice(override.sweep_iterator(), limit)]
-        return [str(number) for number in rounded if number != sweep.stop]
-    return list(islice(override.sweep_string_iterator(), limit))
+    if not (isinstance(sweep, RangeSweep) and _has_float_start_or_step(sweep)):
+        return list(islice(override.sweep_string_iterator(), limit))
+    # Hydra accumulates rounding errors: its range(0.1,0.4,0.1) holds 0.30000000000000004 and also 0.4.
+    length = _range_length(sweep)
+    indices = random.sample(range(length), length) if sweep.shuffle else range(length)
+    return [str(_range_value(sweep, index)) for index in indices[:limit]]
+
+
+def _has_float_start_or_step(sweep: RangeSweep) -> bool:
+    return isinstance(sweep.start, float) or isinstance(sweep.step, float)
+
+
+def _range_length(sweep: RangeSweep) -> int:
+    if not sweep.step:
+        return 0  # counted as empty, so that the caller refuses it
+    span = _decimal_end(sweep.stop) - _decimal_end(sweep.start)
+    length = max(0, math.ceil(span / Decimal(str(sweep.step))))
+    if length and _has_float_start_or_step(sweep) and _range_value(sweep, length - 1) == sweep.stop:
+        return length - 1  # the last value rounds to the excluded end, as in range(0,1,0.3333333333333333)
+    return length
+
+
+def _range_value(sweep: RangeSweep, index: int) -> float:
+    exact = _decimal_end(sweep.start) + index * Decimal(str(sweep.step))
+    return float(f"{exact:.{_RANGE_DIGITS}g}")
+
+
+def _decimal_end(end: Any) -> Decimal:
+    return Decimal(f"{end:.{_RANGE_END_DIGITS}g}") if isinstance(end, float) else Decimal(end)
 
 
 def format_value(value: Any) -> str:
