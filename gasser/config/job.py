@@ -24,7 +24,7 @@ _MAX_THREADS = 4096
 @dataclass(frozen=True)
 class Job:
     config: dict[str, Any]  # fully resolved
-    choices: dict[str, str | None]  # each config group's option, as in {"encoder": "gcn"}
+    choices: dict[str, str | None]  # by config group or preset folder: {"encoder": "gcn", "my_presets": "cora/grace"}
     overrides: list[str]  # the command line that would run this job by itself
     shortened: bool = False  # whether schedule=short has capped the epochs
     tuning: Tuning = field(default_factory=Tuning)  # what the tuned presets did to the config
@@ -52,16 +52,19 @@ class Job:
             search=search if is_trial else None,
             file_digests=_user_file_digests(choices, composer),
         )
-        return job._with_schedule_caps()
+        return job._with_short_schedule()
 
-    def _with_schedule_caps(self) -> "Job":
-        """Caps the epochs, as `schedule=short` asks. Keys that the command line sets are not capped."""
-        caps = self.config["schedule"]["caps"].get(self.choices["framework"])  # such as {"epochs": 400, "batch": 4096}
+    def _with_short_schedule(self) -> "Job":
+        """Under `schedule=short`, replaces the epochs and related settings, except those on the command line."""
+        # Such as {"epochs": 400, "batch": 4096}.
+        short_settings = self.config["schedule"]["caps"].get(self.choices["framework"])
         epochs = self.config["framework"].get("epochs", 0)
-        if not caps or self.has_override("framework.epochs") or epochs <= caps["epochs"]:
+        if not short_settings or self.has_override("framework.epochs") or epochs <= short_settings["epochs"]:
             return self
         config = copy.deepcopy(self.config)
-        config["framework"] |= {name: cap for name, cap in caps.items() if not self.has_override(f"framework.{name}")}
+        for name, value in short_settings.items():
+            if not self.has_override(f"framework.{name}"):
+                config["framework"][name] = value
         return replace(self, config=config, shortened=True)
 
     def has_override(self, *keys: str) -> bool:
@@ -127,7 +130,8 @@ class Job:
     @property
     def preset_sources(self) -> dict[str, str]:
         """Maps each applied preset's name to where its values came from, such as "the authors of GRACE"."""
-        return {f"{group}/{self.choices.get(group)}": source for group, source in self.config["presets"].items()}
+        source_by_folder = self.config["presets"]  # the preset folders are `tuned` and `my_presets`
+        return {f"{folder}/{self.choices.get(folder)}": source for folder, source in source_by_folder.items()}
 
 
 def is_search(config: Config) -> bool:

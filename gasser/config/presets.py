@@ -4,7 +4,8 @@ A preset is a YAML file of hyperparameters for one dataset. Up to three apply, a
 
 1. `tuned/TUNING/DATASET/FRAMEWORK/AUGMENTATION/ENCODER`, which is built in;
 2. `my_presets/DATASET/FRAMEWORK/AUGMENTATION/ENCODER`, the user's, for every method with those components;
-3. `my_presets/DATASET/METHOD`, the user's, for one method and those that inherit from it.
+3. `my_presets/DATASET/METHOD`, the user's, for one method and those that inherit from it. If its search swapped one
+   of the method's components, the path is `my_presets/DATASET/METHOD/FRAMEWORK/AUGMENTATION/ENCODER`.
 
 A preset's `presets:` block says in a sentence where its values came from. A preset that `gasser-preset` wrote also has
 a search record: a `searched:` block with the choices, settings, code and graph that its search ran with.
@@ -95,19 +96,25 @@ class PresetFinder:
             presets.append(preset)
         return presets
 
-    def other_methods_preset(self) -> str | None:
-        """The name of a preset that the user may have expected to apply: another method's, for the same framework."""
-        if self._base_method and not self._is_base_user_defined:
-            return None  # a built-in method is not mistaken for another one
+    def unapplied_similar_preset(self) -> str | None:
+        """The name of another method's preset, which the user may have expected to apply to this untuned job."""
+        if self._base_method is None:  # the job has no `method=`, so a matching built-in preset would have applied
+            return self._user_preset_for_framework()
+        if self._is_base_user_defined:
+            return self._user_preset_for_framework() or self._builtin_preset_for_components()
+        return None  # nobody expects a built-in method to take another method's preset
+
+    def _user_preset_for_framework(self) -> str | None:
         pattern = f"my_presets/{self._dataset}/*.yaml"
         for path in sorted(path for folder in self._composer.user_folders for path in folder.glob(pattern)):
             preset = self._read(f"my_presets/{self._dataset}/{path.stem}", method=path.stem, assumed_choices={})
             if preset and preset.is_from_search and preset.choices.get("framework") == self._choices["framework"]:
                 return preset.name
-        if not self._base_method:
-            return None  # without `method=`, any built-in preset for these components has applied
-        builtin_name = f"tuned/{self._choices['tuning']}/{self._dataset}/{components_path(self._choices)}"
-        return builtin_name if self._composer.lineage(builtin_name) else None
+        return None
+
+    def _builtin_preset_for_components(self) -> str | None:
+        name = f"tuned/{self._choices['tuning']}/{self._dataset}/{components_path(self._choices)}"
+        return name if self._composer.lineage(name) else None
 
     def _component_presets(self) -> list[Preset | None]:
         """The presets that are named after the base method's components (1 and 2 above)."""
@@ -127,7 +134,6 @@ class PresetFinder:
     def _method_preset(self) -> Preset | None:
         """The user's preset for the job's method or, failing that, for its nearest ancestor (3 above)."""
         for method in self._methods:
-            # A search whose command line swapped one of the method's components is saved under the longer name.
             for path in (f"{method}/{components_path(self._choices)}", method):
                 preset = self._read(f"my_presets/{self._dataset}/{path}", method, assumed_choices={})
                 if preset is not None:

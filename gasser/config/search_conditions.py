@@ -6,12 +6,14 @@ from typing import Any
 
 from gasser.config import nested
 from gasser.config.composer import Choices
-from gasser.config.keys import group_of, is_hyperparameter
+from gasser.config.keys import is_hyperparameter
 from gasser.config.nested import Config
 from gasser.config.presets import Preset
 
 # A search is assumed to have used these defaults if its preset records no other value.
 _ASSUMED_DEFAULTS = {"dataset.train_per_class": None, "task.inductive": False}
+# Apart from these entries, a preset's search record lists the settings that the search held fixed.
+_RECORD_METADATA = ("choices", "code", "graph")
 
 
 @dataclass(frozen=True)
@@ -28,17 +30,17 @@ class SearchConditions:
 
 
 def conditions_for(preset: Preset, choices: Choices, configured_keys: list[str]) -> SearchConditions | None:
-    """The conditions that a job must meet, or None if it cannot meet them.
+    """The conditions under which the preset was searched.
 
+    Returns None if the job swaps a component, or sets a hyperparameter that the search did not.
     `configured_keys` are the keys that the job's presets, method, experiment or command line set.
     """
     if preset.swapped_groups(choices):
         return None
     # A key that is not configured still has its default, and needs no check.
     required = {key: value for key, value in _ASSUMED_DEFAULTS.items() if key in configured_keys}
-    # The settings that the search held fixed. The rest of its record holds no settings.
     for key, value in preset.search_record.items():
-        if group_of(key) not in ("choices", "code", "graph"):
+        if key.partition(".")[0] not in _RECORD_METADATA:
             required[key] = value
     for key in filter(is_hyperparameter, configured_keys):
         if key in preset.settings:

@@ -17,6 +17,8 @@ from gasser.config.overrides import format_value
 from gasser.config.presets import Preset, PresetFinder
 from gasser.config.search_conditions import SearchConditions, conditions_for
 
+_COMMAND_LINE = "the command line"
+
 
 @dataclass(frozen=True)
 class Tuning:
@@ -26,12 +28,17 @@ class Tuning:
     applied: dict[str, Any] = field(default_factory=dict)  # the values that the presets set, by dotted key
     # Each explicit key maps to what sets it: a file's name, or "the command line".
     explicit_keys: dict[str, str] = field(default_factory=dict)
-    conditions: SearchConditions | None = None  # what the job must match to count as tuned; None if it cannot
-    trials: int | None = None  # the search's budget
-    seeds: int | None = None
+    # The settings, code and graph that the preset was searched with. The job is reported as tuned only if it has the
+    # same. None if no searched preset applies, or if the search was for another method, component or hyperparameter.
+    conditions: SearchConditions | None = None
+    num_trials: int | None = None  # of the preset's search
+    num_seeds: int | None = None  # of each trial
     inherited_from: str | None = None  # the method that the settings were tuned for, if it is not the job's
     # A preset that was tuned for another method with the same framework. It is not applied, only named in a warning.
-    other_methods_preset: str | None = None
+    unapplied_similar_preset: str | None = None
+
+    def is_set_on_command_line(self, key: str) -> bool:
+        return self.explicit_keys.get(key) == _COMMAND_LINE
 
 
 def apply_presets(config: Config, choices: Choices, overrides: Sequence[str], composer: Composer) -> Tuning:
@@ -43,7 +50,10 @@ def apply_presets(config: Config, choices: Choices, overrides: Sequence[str], co
     finder = PresetFinder(choices, composer)
     presets = finder.active_presets(untuned)
 
+    # Hydra may have merged built-in files over the values of a user's file, such as augmentation/no_mask.yaml.
+    # Put the user's values back.
     _set_unless_explicit(config, variant_settings_to_restore(choices, composer), explicit_keys)
+
     preset_settings: Config = {}
     for preset in presets:
         preset_settings |= _applicable_settings(preset, config, choices, composer)
@@ -55,10 +65,10 @@ def apply_presets(config: Config, choices: Choices, overrides: Sequence[str], co
         return tuning
     searched_presets = [preset for preset in presets if preset.is_from_search]
     if not searched_presets:
-        return replace(tuning, other_methods_preset=finder.other_methods_preset())
+        return replace(tuning, unapplied_similar_preset=finder.unapplied_similar_preset())
 
     preset = searched_presets[-1]  # it overrides the others
-    tuning = replace(tuning, trials=preset.num_trials, seeds=preset.num_seeds)
+    tuning = replace(tuning, num_trials=preset.num_trials, num_seeds=preset.num_seeds)
     if _is_tuned_for_another_method(preset, choices):
         return replace(tuning, inherited_from=preset.method)
     return replace(tuning, conditions=conditions_for(preset, choices, configured_keys=[*applied, *explicit_keys]))
@@ -78,16 +88,16 @@ def _explicit_keys(config_files: list[ConfigFile], overrides: Sequence[str]) -> 
         for key in file.settings:
             if "search" not in key.split("."):  # `framework.search.lr` lists values to try, and sets none
                 set_by[key] = f"{file.name}.yaml"
-    return set_by | dict.fromkeys(map(key_of, overrides), "the command line")
+    return set_by | dict.fromkeys(map(key_of, overrides), _COMMAND_LINE)
 
 
 def _set_unless_explicit(config: Config, settings: Config, explicit_keys: Mapping[str, str]) -> Config:
     """Returns the settings that were set."""
     # `encoder.arguments={K:3}` sets `encoder.arguments.K` too, but the choice `encoder=sage` sets no key below it.
-    parents = [key for key in explicit_keys if "." in key]
+    explicit_dotted_keys = [key for key in explicit_keys if "." in key]
     applied = {}
     for key, value in settings.items():
-        is_explicit = key in explicit_keys or any(is_within(key, parent) for parent in parents)
+        is_explicit = key in explicit_keys or any(is_within(key, parent) for parent in explicit_dotted_keys)
         if not is_explicit:
             nested.update(config, key, value)
             applied[key] = value
@@ -111,7 +121,10 @@ def _must_run_untuned(
 
 
 def _applicable_settings(preset: Preset, config: Config, choices: Choices, composer: Composer) -> Config:
-    """The preset's settings, without those that would undo an ablation or that a swapped component does not use."""
+    """The preset's settings, without those that would undo an ablation or that a swapped component does not use.
+
+    A component is swapped if the preset was tuned with another one, such as encoder=gcn for a job with encoder=sage.
+    """
     ablated = ablated_keys(preset, choices, composer)
     swapped_groups = preset.swapped_groups(choices)
     settings = {}

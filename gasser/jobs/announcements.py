@@ -42,11 +42,11 @@ def announce_settings(job: Job, runtime: Runtime) -> None:
         log.info("No preset applies: using the defaults.")
     if job.tuning.inherited_from:
         log.info("It inherits the tuned settings of method=%s.", job.tuning.inherited_from)
-    if job.tuning.other_methods_preset:
+    if job.tuning.unapplied_similar_preset:
         log.warning(
             "This job runs untuned: %s.yaml belongs to another method. To take its settings, run that method, or name "
             "it first in the defaults of your method's file.",
-            job.tuning.other_methods_preset,
+            job.tuning.unapplied_similar_preset,
         )
     for key in job.ignored_keys:
         log.info("%s has no effect with %s=%s.", key, group_of(key), job.choices[group_of(key)])

@@ -99,7 +99,8 @@ class Execution:
             return True
         default_shares = (Dataset.train_share, Dataset.val_share)
         changed_shares = (dataset.train_share, dataset.val_share) != default_shares
-        changed_folds = dataset.folds is not None and dataset.folds != job.config["default_folds"]
+        method_folds = job.config["default_folds"]  # the method's default for `dataset.folds`, not the user's choice
+        changed_folds = dataset.folds is not None and dataset.folds != method_folds
         return changed_shares or changed_folds
 
     def analyse(self, identity: Identity) -> Result:
@@ -111,7 +112,8 @@ class Execution:
         if graph is not None and graph.paths:
             raise GasserError("An analysis measures one kind of edge, and this graph has several: leave out analysis.")
         with torch_defaults(self._runtime.device):
-            data = self._analysis(graph.to(self._runtime.device), self._cache) if graph else self._analysis()
+            arguments = () if graph is None else (graph.to(self._runtime.device), self._cache)
+            data = self._analysis(*arguments)
         return self._common_fields(identity, graph) | {"data": data}
 
     def run_and_store(
@@ -205,7 +207,7 @@ class Execution:
         graph_info: dict[str, Any] | None = None
         if graph is not None:
             graph_info = {"nodes": graph.num_nodes, "edges": graph.num_edges, "fingerprint": graph.fingerprint}
-            graph_info["own_splits"] = len(graph.splits)
+            graph_info["own_splits"] = len(graph.splits)  # how many splits came with the dataset
             if graph.members is not None:
                 graph_info |= {"graphs": graph.members.count, "folds": self._dataset.folds}
                 graph_info["split"] = graph.summary.get("split")

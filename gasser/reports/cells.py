@@ -4,7 +4,10 @@ A key is the name of a setting. A problem key, such as `dataset` or `attack.budg
 key, such as `framework.lr`, is a method key. Settings are compared as text, in which "" means that the key is unset.
 
 A run's command is the list of overrides that launched it. A series is a set of runs that differ only in their seed.
-Running a command again with other presets, data or code starts a new series.
+Running a command again with other config files, data or code starts a new series.
+
+For `method=cca_ssg`, a run's column `method` holds the title "CCA-SSG", and `method_file` the config name "cca_ssg".
+Without `method=`, `method_file` is "". `cells_of` adds `method_id`: the config name, or else FRAMEWORK+AUGMENTATION.
 
 A `score` argument is `test` or `val` (each run's own metric), a name such as `val_macro_f1`, or `seconds`.
 """
@@ -50,7 +53,7 @@ class Cell:
     runs: list[dict[str, Any]]  # rows of the table of runs
     settings: dict[str, str]  # the settings that decide its row and column
     other_overrides: dict[str, str]  # its command's overrides of any other settings
-    has_superseded_runs: bool  # the same command also ran earlier with other presets, data or code
+    has_superseded_runs: bool  # the same command also ran earlier with other config files, data or code
 
     @property
     def last_run(self) -> dict[str, Any]:
@@ -109,22 +112,21 @@ def with_short_mark(text: str, cells: Iterable[Cell]) -> str:
     return text + SHORT_MARK if schedule_of(cells) == "short" else text
 
 
-def cells_of(runs: pd.DataFrame, shown_keys: list[str], axis_keys: list[str]) -> list[Cell]:
-    """Groups the runs by `shown_keys`, and by any further key that is needed to keep different settings apart.
+def cells_of(runs: pd.DataFrame, declared_keys: list[str], axis_keys: list[str]) -> list[Cell]:
+    """Groups the runs by `declared_keys`, and by any further key that is needed to keep different settings apart.
 
-    `shown_keys` are the settings that the table or figure declares, and `axis_keys` those of them on a figure's axes.
-    If a command ran again with other presets, data or code, only its latest runs are kept, whatever they scored.
+    `declared_keys` are the settings that the table or figure lists. `axis_keys` is the subset on a figure's axes.
+    If a command ran again with other config files, data or code, only its latest runs are kept, whatever they scored.
     """
-    # The column `method` holds a title, such as CCA-SSG. Users of `Cell.runs` also need the id, such as cca_ssg.
     runs = runs.assign(method_id=setting_values(runs, "method")).reset_index(drop=True)
-    overrides = _unshown_overrides(runs, shown_keys)
-    settings = _settings_table(runs, overrides, shown_keys)
+    overrides = _undeclared_overrides(runs, declared_keys)
+    settings = _settings_table(runs, overrides, declared_keys)
     is_latest, has_superseded_runs = _find_latest_series(runs["series"], settings)
 
     # All these tables are indexed by the run's row number, which filtering preserves.
     latest_settings = settings[is_latest].copy()
     latest_settings[_DATA_VERSION_KEY] = _data_versions(runs[is_latest], latest_settings)
-    cell_keys = [*shown_keys, *_extra_keys(latest_settings, shown_keys, axis_keys)]
+    cell_keys = [*declared_keys, *_extra_keys(latest_settings, declared_keys, axis_keys)]
     run_records = runs.to_dict("index")
     override_records = overrides.drop(columns=cell_keys, errors="ignore").to_dict("index")
 
@@ -158,23 +160,23 @@ def _latest_of_each_seed(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return list(run_by_seed.values())
 
 
-def _settings_table(runs: pd.DataFrame, overrides: pd.DataFrame, shown_keys: list[str]) -> pd.DataFrame:
+def _settings_table(runs: pd.DataFrame, overrides: pd.DataFrame, declared_keys: list[str]) -> pd.DataFrame:
     """A row for each run, and a text column for each key in which runs may differ."""
     problem_keys = _problem_keys([*_ALWAYS_COMPARED_KEYS, *overrides.columns])
-    # Shown keys and problem keys take the value that the run used, even a default. Other keys take only an override.
-    used_values = {key: setting_values(runs, key) for key in [*shown_keys, *problem_keys]}
+    # Declared keys and problem keys take the value that the run used, even a default. Others take only an override.
+    used_values = {key: setting_values(runs, key) for key in [*declared_keys, *problem_keys]}
     settings = overrides.fillna("").assign(**used_values)
     # Runs that lack this key (older results, and tasks such as links) are not inductive.
     settings["task.inductive"] = settings["task.inductive"].replace("", "false")
     return settings
 
 
-def _unshown_overrides(runs: pd.DataFrame, shown_keys: list[str]) -> pd.DataFrame:
-    """A column for each overridden key that is not shown. It is NaN for the runs that did not override the key."""
+def _undeclared_overrides(runs: pd.DataFrame, declared_keys: list[str]) -> pd.DataFrame:
+    """A column for each overridden key that is not declared. It is NaN for the runs that did not override the key."""
     overrides = _overrides_of_shortest_command(runs)
-    if "method" in shown_keys:  # a method's title already identifies its framework and augmentation
-        shown_keys = [*shown_keys, "framework", "augmentation"]
-    return overrides.drop(columns=shown_keys, errors="ignore")
+    if "method" in declared_keys:  # a method's title already identifies its framework and augmentation
+        declared_keys = [*declared_keys, "framework", "augmentation"]
+    return overrides.drop(columns=declared_keys, errors="ignore")
 
 
 def _overrides_of_shortest_command(runs: pd.DataFrame) -> pd.DataFrame:
@@ -191,18 +193,18 @@ def _overrides_of_shortest_command(runs: pd.DataFrame) -> pd.DataFrame:
     return overrides.loc[shortest_rows].set_axis(runs.index)
 
 
-def _extra_keys(settings: pd.DataFrame, shown_keys: list[str], axis_keys: list[str]) -> list[str]:
-    """The unshown keys that must be shown too, or else runs with different settings would be averaged or compared."""
-    unshown_keys = [key for key in settings.columns if key not in shown_keys]
-    cell_or_curve_keys = [key for key in shown_keys if key not in axis_keys]
+def _extra_keys(settings: pd.DataFrame, declared_keys: list[str], axis_keys: list[str]) -> list[str]:
+    """Further keys to group by, so that no cell averages different settings and no table mixes up problems."""
+    other_keys = [key for key in settings.columns if key not in declared_keys]
+    cell_keys = [
+        key for key in declared_keys if key not in axis_keys
+    ]  # these identify a table's cell or a figure's curve
 
-    # Show a problem key if two runs agree on the shown problem keys but differ in it, whatever their methods. An
-    # example is `attack.budget`, if one dataset was attacked with two budgets.
-    fixed_keys = _problem_keys(cell_or_curve_keys)
-    extra_problem_keys = _varying_keys(settings, fixed_keys, candidates=_problem_keys(unshown_keys))
-    # Show a method key only if it varies within one cell of a table, or one curve of a figure.
-    fixed_keys = cell_or_curve_keys + extra_problem_keys
-    extra_method_keys = _varying_keys(settings, fixed_keys, candidates=_method_keys(unshown_keys))
+    # Add a problem key if it varies within one declared problem, even between methods. An example is `attack.budget`,
+    # if one dataset was attacked with two budgets.
+    extra_problem_keys = _varying_keys(settings, _problem_keys(other_keys), fixed_keys=_problem_keys(cell_keys))
+    # Add a method key only if it varies within one cell or curve.
+    extra_method_keys = _varying_keys(settings, _method_keys(other_keys), fixed_keys=cell_keys + extra_problem_keys)
     return extra_problem_keys + extra_method_keys
 
 
@@ -214,7 +216,7 @@ def _method_keys(keys: Iterable[str]) -> list[str]:
     return [key for key in keys if not is_problem_key(key)]
 
 
-def _varying_keys(settings: pd.DataFrame, fixed_keys: list[str], candidates: list[str]) -> list[str]:
+def _varying_keys(settings: pd.DataFrame, candidates: list[str], fixed_keys: list[str]) -> list[str]:
     """The candidates that vary among runs with equal `fixed_keys`. Each key found is held fixed for the later ones."""
     # `dataset` and `method` are tried first, so that the settings which follow from them are not added as well.
     main_keys = [key for key in candidates if key in ("dataset", "method")]

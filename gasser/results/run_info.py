@@ -13,6 +13,6 @@ class RunInfo:
     folder: Path
     output_root: Path
     launch_folder: Path | None = None  # shared by the jobs of one launch
-    # Tells apart the tracker's runs, if a launch has one for each of several jobs. None for the launch's main run,
-    # which logs the launch's only job, or the mean over its seeds.
+    # Appended to the user's WANDB_RUN_ID when each job of a launch gets its own W&B run, so that their ids differ.
+    # None for a run that stands for the whole launch: its only job, or the mean over its seeds.
     id_suffix: str | None = None

@@ -54,14 +54,14 @@ def test_only_what_runs_as_it_was_searched_is_tuned(mine, overrides, tau, tuned,
     job = Job.from_overrides(["dataset=cora", *overrides.split()], Composer([mine]))
     assert (job.config["framework"]["tau"], job.config["framework"]["lr"]) == (tau, 0.003)
     assert (job.counts_as_tuned(""), job.tuning.inherited_from) == (tuned, inherits)
-    assert (job.tuning.trials, job.tuning.seeds) == (20, 2)
+    assert (job.tuning.num_trials, job.tuning.num_seeds) == (20, 2)
 
 
 @pytest.mark.parametrize("overrides", ["method=twin", "method=gca", "method=mine tuning=none"])
 def test_tuned_settings_reach_no_other_method(mine, overrides):
     job = Job.from_overrides(["dataset=cora", *overrides.split()], Composer([mine]))
     assert job.config["framework"]["tau"] != 0.75 and "my_presets" not in job.tuning.preset_choices
-    assert job.tuning.other_methods_preset == ("my_presets/cora/mine" if overrides == "method=twin" else None)
+    assert job.tuning.unapplied_similar_preset == ("my_presets/cora/mine" if overrides == "method=twin" else None)
 
 
 def test_a_swapped_component_takes_the_tuned_keys_that_it_has(mine):

@@ -71,7 +71,7 @@ def describe_searches(searches: list[Search], launch: Launch) -> str:
     labels_by_description: dict[str, list[str]] = {}
     for job, space in searches:
         labels_by_description.setdefault(_describe_space(job, space), []).append(label_of(job, launch))
-    num_trials = launch.num_settings // len(searches)
+    num_trials = launch.num_settings // len(searches)  # the launch sweeps `search.trial` for each search
     budget = f"{counted(num_trials, 'trial')} with {counted(launch.num_seeds, 'seed')}"
     paragraphs = [f"{counted(len(searches), 'search', 'searches')}, each of {budget}."]
     paragraphs += ["\n".join([*labels, description]) for description, labels in labels_by_description.items()]
@@ -79,7 +79,7 @@ def describe_searches(searches: list[Search], launch: Launch) -> str:
 
 
 def _check_keys_take_effect(searches: list[Search]) -> None:
-    """Refuses a key that the user put in `search.space` if it changes the space of no search."""
+    """Each key that the user put in `search.space` must be varied or disabled by at least one search."""
     effective_keys = set()
     for _, space in searches:
         effective_keys |= space.dimensions.keys() | space.disabled_keys
@@ -87,11 +87,11 @@ def _check_keys_take_effect(searches: list[Search]) -> None:
         for key, declaration in space.declarations.items():
             is_listed_by_user = is_listed_in_search_space(key, job) and not declaration.is_builtin
             if is_listed_by_user and key not in effective_keys:
-                raise declaration.refuse(f"cannot take effect: every job of this search fixes {key} or lacks it.")
+                raise declaration.error(f"cannot take effect: every job of this search fixes {key} or lacks it.")
 
 
 def _check_search_block_placement(job: Job, composer: Composer) -> None:
-    """In a file with `# @package _global_`, a top-level `search:` block would belong to no component."""
+    """Refuses a top-level `search:` block in a `# @package _global_` file, where it belongs to no component."""
     for group in ("method", *composing.COMPONENTS):
         for file in composer.lineage(f"{group}/{job.choices.get(group)}"):
             if "search" in file.content and file.is_global:
@@ -115,19 +115,19 @@ def _check_values(job: Job, space: Space) -> None:
             try:
                 build(_with_value(job, key, value, space), group)
             except (GasserError, TypeError, ValueError) as error:
-                raise declaration.refuse(f"cannot be {format_value(value)}. {error}") from error
+                raise declaration.error(f"cannot be {format_value(value)}. {error}") from error
 
 
 def _with_value(job: Job, key: str, value: object, space: Space) -> Job:
-    """The job as if its command line had set `key=value`."""
+    """The job with `key=value`. The encoder's `hidden` and `layers` are kept consistent, as they are in a trial."""
     group, _, name = key.partition(".")
     settings = job.config[group] | {name: value}
+    # A list of widths implies a depth: hidden=[64,32] conflicts with layers=3. So the key that is not tested gives way.
     if key == "encoder.hidden" and "layers" in settings:
-        settings["layers"] = None  # the value may be a list of widths, which gives the depth by itself
+        settings["layers"] = None
     if key == "encoder.layers" and "encoder.hidden" in space.dimensions:
-        # The job's own `hidden` may be a list for another depth. A trial would replace it with a searched value.
-        any_searched_value = space.dimensions["encoder.hidden"].extremes[0]
-        settings["hidden"] = any_searched_value
+        searched_widths = space.dimensions["encoder.hidden"].extremes
+        settings["hidden"] = searched_widths[0]
     overrides = [*job.overrides, f"{key}={format_value(value)}"]
     return replace(job, config=job.config | {group: settings}, overrides=overrides)
 

@@ -55,7 +55,7 @@ class Declaration:
     key: str  # as it is written there
     is_builtin: bool  # whether that file comes with gasser
 
-    def refuse(self, reason: str) -> GasserError:
+    def error(self, reason: str) -> GasserError:
         return GasserError(f"{self.origin}: {self.key} {reason}")
 
 
@@ -75,14 +75,14 @@ def space_of(job: Job, composer: Composer) -> Space:
     config_files = _config_files(job, composer)
     for key, values in _declared_values(job, config_files).items():
         group, _, name = key.partition(".")
-        written_key = f"search.space.{key}" if is_listed_in_search_space(key, job) else f"{group}.search.{name}"
-        declaration = _find_declaration(written_key, job, config_files)
+        declaration_key = f"search.space.{key}" if is_listed_in_search_space(key, job) else f"{group}.search.{name}"
+        declaration = _find_declaration(declaration_key, job, config_files)
         space.declarations[key] = declaration
         if values is None or values == []:
             space.disabled_keys.add(key)
             continue
         dimension = _parse_dimension(values, declaration)
-        if key in job.tuning.explicit_keys:
+        if key in job.tuning.explicit_keys:  # a config file or the command line gives it one value
             space.fixed_by[key] = job.tuning.explicit_keys[key]
         elif _is_used(job, key, declaration):
             space.dimensions[key] = dimension
@@ -102,7 +102,7 @@ def _declared_values(job: Job, config_files: list[files.ConfigFile]) -> dict[str
     assert job.search is not None
     if not isinstance(job.search["space"], dict):
         declaration = _find_declaration("search.space", job, config_files)
-        raise declaration.refuse("must be like {framework: {lr: [1e-3, 5e-3]}}.")
+        raise declaration.error("must be like {framework: {lr: [1e-3, 5e-3]}}.")
     blocks = [(group, block, f"{group}.search") for group, block in job.search_blocks.items()]
     blocks += [(group, block, f"search.space.{group}") for group, block in job.search["space"].items()]
     declared: dict[str, Any] = {}
@@ -110,13 +110,13 @@ def _declared_values(job: Job, config_files: list[files.ConfigFile]) -> dict[str
         if not block:
             continue
         if group not in TUNABLE_GROUPS:
-            raise _find_declaration(block_key, job, config_files).refuse(
+            raise _find_declaration(block_key, job, config_files).error(
                 f"cannot take effect: a search varies only {', '.join(TUNABLE_GROUPS)}. Sweep other keys, as in "
                 "attack.budget=0.05,0.1, for a search with each value."
             )
         if not isinstance(block, dict):
             declaration = _find_declaration(block_key, job, config_files)
-            raise declaration.refuse("must give each key its values, as in {lr: [1e-3, 5e-3]}.")
+            raise declaration.error("must give each key its values, as in {lr: [1e-3, 5e-3]}.")
         declared |= {f"{group}.{name}": values for name, values in block.items()}
     keys = sorted(declared, key=lambda key: TUNABLE_GROUPS.index(group_of(key)))
     return {key: declared[key] for key in keys}
@@ -130,10 +130,7 @@ def is_listed_in_search_space(key: str, job: Job) -> bool:
 
 def _find_declaration(key: str, job: Job, config_files: list[files.ConfigFile]) -> Declaration:
     """Finds what declares a key such as `framework.search.lr`: the command line, or else the first file that has it."""
-    # `explicit_keys` holds the keys that files or the command line set, but omits the files' `search:` blocks.
-    # So a search key that is among them came from the command line.
-    is_on_command_line = key in job.tuning.explicit_keys
-    if not is_on_command_line:
+    if not job.tuning.is_set_on_command_line(key):
         for file in config_files:
             # Without `# @package _global_`, a file's keys lack the name of its group.
             written_key = key if file.is_global else key.removeprefix(f"{file.group}.")
@@ -169,7 +166,7 @@ def user_class_arguments(job: Job, group: str) -> list[str]:
 
 
 def _parse_dimension(values: Any, declaration: Declaration) -> Dimension:
-    refusal = declaration.refuse(f"is {values!r}, but must be {_ACCEPTED_FORMS}.")
+    refusal = declaration.error(f"is {values!r}, but must be {_ACCEPTED_FORMS}.")
     if isinstance(values, str):
         try:
             override = parse_override(f"key={values}")
@@ -191,9 +188,9 @@ def _parse_interval(sweep: IntervalSweep, declaration: Declaration) -> Dimension
     is_log = "log" in sweep.tags
     unknown_tags = sorted(sweep.tags - {"log"})
     if unknown_tags:
-        raise declaration.refuse(f"has the tag {unknown_tags[0]}, but the only one is log.")
+        raise declaration.error(f"has the tag {unknown_tags[0]}, but the only one is log.")
     if not (math.isfinite(low) and math.isfinite(high) and low < high):
-        raise declaration.refuse("needs two finite ends with the lower one first, as in interval(0, 0.5).")
+        raise declaration.error("needs two finite ends with the lower one first, as in interval(0, 0.5).")
     if is_log and low <= 0:
-        raise declaration.refuse("is on a log scale, so it must start above 0.")
+        raise declaration.error("is on a log scale, so it must start above 0.")
     return Dimension(low=low, high=high, log=is_log, whole=isinstance(sweep.start, int))
