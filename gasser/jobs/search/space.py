@@ -4,11 +4,12 @@ A key's values are declared in its component's block (`framework.search.lr`), or
 (`search.space.framework.lr`), which wins.
 """
 
+import json
 import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from hydra.core.override_parser.types import IntervalSweep, QuotedString
+from hydra.core.override_parser.types import IntervalSweep, QuotedString, RangeSweep
 from hydra.errors import HydraException
 
 from gasser.config import files
@@ -16,7 +17,7 @@ from gasser.config.composer import Composer
 from gasser.config.composing import COMPONENTS
 from gasser.config.job import Job
 from gasser.config.keys import TUNABLE_GROUPS, group_of, is_within
-from gasser.config.overrides import format_value, num_values, parse_override
+from gasser.config.overrides import format_value, num_values, override_values, parse_override
 from gasser.errors import GasserError
 
 COMMAND_LINE = "The command line"
@@ -177,7 +178,10 @@ def _parse_dimension(values: Any, declaration: Declaration) -> Dimension:
             return _parse_interval(sweep, declaration)
         if not override.is_discrete_sweep() or not 0 < num_values(override) <= _MAX_CHOICES:
             raise refusal
-        values = [value.text if isinstance(value, QuotedString) else value for value in override.sweep_iterator()]
+        if isinstance(sweep, RangeSweep):
+            values = [json.loads(number) for number in override_values(override)]
+        else:
+            values = [value.text if isinstance(value, QuotedString) else value for value in override.sweep_iterator()]
     if not isinstance(values, list) or any(isinstance(value, dict) for value in values):
         raise refusal
     return Dimension(choices=values)
