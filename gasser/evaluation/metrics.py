@@ -87,7 +87,7 @@ def _roc_auc(scores: Tensor, labels: Tensor) -> Tensor:
         return _outranked_fraction(scores, labels).mean(-1)
     areas = []
     for margins, column in zip(scores.unbind(-1), labels.T, strict=True):
-        two_class_scores = torch.stack([torch.zeros_like(margins), margins], -1)
+        two_class_scores = torch.stack([torch.zeros_like(margins), margins], -1)  # the logits of 0 and of 1
         areas.append(_roc_auc(two_class_scores, column))
     return torch.stack(areas).nanmean(0)
 
@@ -95,6 +95,7 @@ def _roc_auc(scores: Tensor, labels: Tensor) -> Tensor:
 def _average_precision(scores: Tensor, labels: Tensor) -> Tensor:
     negatives, positives = _margins(scores, labels)
     # Averages the precision over thresholds, with one threshold at each positive example's margin.
+    # Each subtraction counts the examples at or above each threshold.
     false_positives = negatives.shape[-1] - torch.searchsorted(negatives, positives)
     true_positives = positives.shape[-1] - torch.searchsorted(positives, positives)
     return (true_positives.double() / (true_positives + false_positives)).mean(-1)

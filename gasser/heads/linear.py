@@ -33,7 +33,7 @@ class Linear(Head):
         return torch.addmm(self.bias, rows, self.weight.T)
 
     def pair_margins(self, queries: Tensor, rows: Tensor) -> Tensor:
-        """One matrix product, since w·(q * r) = (w * q)·r. w is the edge class's weights minus the non-edge class's."""
+        # With w as the edge class's weights minus the non-edge class's, w·(q * r) = (w * q)·r is one matrix product.
         weighted = queries * (self.weight[1] - self.weight[0])
         return (weighted @ rows.T).add_(self.bias[1] - self.bias[0])
 

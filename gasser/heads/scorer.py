@@ -26,7 +26,7 @@ class Normalisation:
 
     @classmethod
     def centred(cls, embeddings: Tensor, unit_rows: bool, start: int = 0, end: int | None = None) -> "Normalisation":
-        """Centres the columns `start:end`, and scales each row to length 1 (`unit_rows`) or all to RMS length 1.
+        """Centres the columns `start:end`. Divides each row by its length if `unit_rows`, else by the rows' RMS length.
 
         The fixed scale lets the same weight decays suit any embeddings.
         """

@@ -15,7 +15,7 @@ from gasser.evaluation.supervision import MULTICLASS, REGRESSION, RegressionSupe
 from gasser.heads.base import Head
 from gasser.support.imports import pause_gc
 
-_SEPARATOR = "\0"  # separates the serialised models in `Trees.models`
+_SEPARATOR = "\0"  # separates the models' texts when they are serialised together
 _TREE_BUDGET_FACTOR = 3  # tuning grows at most this many times `rounds` trees, over all classes
 _SOLVED_LOSS_RATIO = 0.005  # boosting stops when the validation loss falls to this fraction of the first round's
 
@@ -81,14 +81,12 @@ class Trees(Head):
         self._store_models(models, supervision)
 
     def scores(self, rows: Tensor) -> Tensor:
-        lightgbm = _import_lightgbm()
         table = _to_numpy(rows)
         columns = []
-        for text in self.models.cpu().numpy().tobytes().decode().split(_SEPARATOR):
-            model = lightgbm.Booster(model_str=text)
+        for model in self._load_models():
             columns.append(model.predict(table, raw_score=True, num_threads=torch.get_num_threads()))
         scores = torch.from_numpy(np.column_stack(columns)).float().to(rows.device)
-        if self.two_classes:  # a head gives a logit for each class: these two differ by LightGBM's one logit
+        if self.two_classes:  # a head gives a logit for each class, so LightGBM's one logit z becomes (-z/2, z/2)
             return torch.cat([-scores, scores], 1) / 2
         return scores
 
@@ -113,10 +111,15 @@ class Trees(Head):
         }
 
     def _store_models(self, models: list[Any], supervision: Supervision) -> None:
-        """Serialises the models in LightGBM's text format, into a byte tensor that a stored model can hold."""
+        """Serialises the models in LightGBM's text format, as the byte tensor `self.models` (a stored key)."""
         text = _SEPARATOR.join(model.model_to_string() for model in models)
         self.models = torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
         self.two_classes = torch.tensor(supervision.kind == MULTICLASS and supervision.num_classes == 2)
+
+    def _load_models(self) -> Iterator[Any]:
+        serialised = self.models.cpu().numpy().tobytes()
+        for text in serialised.decode().split(_SEPARATOR):
+            yield _import_lightgbm().Booster(model_str=text)
 
 
 class _StopWhenSolved:

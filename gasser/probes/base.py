@@ -71,7 +71,7 @@ class BaseFit(ABC):
         return scores if self.offsets is None else scores + self.offsets
 
     def extended(self, encoding: Encoding, known_nodes: Tensor) -> Self:
-        """Moves the fit to a larger graph's `encoding`. `known_nodes` are the training graph's nodes in that graph."""
+        """Moves the fit to a larger graph's `encoding`. A blend needs `known_nodes`, the old nodes' indices there."""
         return replace(self, encoding=encoding)
 
     @property
@@ -86,7 +86,7 @@ class Fit(BaseFit):
 
     scorer: Scorer
     _: KW_ONLY
-    val_score: tuple[float, float] = (0.0, 0.0)  # (score, tie-break) from `validation_scores`, compared in that order
+    selection_key: tuple[float, float] = (0.0, 0.0)  # (validation metric, tie-break): see `selection_keys`
     refit: Refit | None = None
 
     @classmethod
@@ -103,8 +103,8 @@ class Fit(BaseFit):
         supervision = supervision.subsampled(MAX_TRAIN, MAX_VAL)
         outputs = scorer(encoding.embeddings, supervision.val_nodes)
         gain, shift = supervision.calibration(outputs)
-        val_score = tuple(validation_scores(outputs, supervision, metric).tolist())
-        return cls(encoding, scorer.calibrated(gain, shift), settings=settings, val_score=val_score, refit=refit)
+        key = tuple(selection_keys(outputs, supervision, metric).tolist())
+        return cls(encoding, scorer.calibrated(gain, shift), settings=settings, selection_key=key, refit=refit)
 
     @classmethod
     def of_outputs(cls, encoding: Encoding, supervision: Supervision) -> "Fit":
@@ -119,21 +119,22 @@ class Fit(BaseFit):
         return self.scorer(self.encoding.embeddings, examples)
 
 
-def validation_scores(outputs: Tensor, supervision: Supervision, metric: str | None) -> Tensor:
-    """Returns (..., 2), a score and a tie-break, for `outputs` (..., validation examples, classes). Higher is better.
+def selection_keys(outputs: Tensor, supervision: Supervision, metric: str | None) -> Tensor:
+    """Maps `outputs` (..., validation examples, classes) to (..., 2) sort keys. The model with the highest key is best.
 
-    The score is `metric`, and the tie-break is the negative loss, which for classification is taken before calibration.
-    If `metric` is None, both are the negative loss after calibration, which is less noisy than accuracy.
+    A key is (validation metric, negative loss), so the loss breaks ties.
+    If `metric` is None, the calibrated loss takes the metric's place too, since it is less noisy than accuracy.
     """
     labels = supervision.val_labels
     gain, shift = supervision.calibration(outputs)
-    scores = outputs * gain + shift
+    calibrated = outputs * gain + shift
     if metric is None:
-        loss = supervision.per_example_losses(scores, labels).mean(-1).double()
+        loss = supervision.per_example_losses(calibrated, labels).mean(-1).double()
         return torch.stack([-loss, -loss], -1)
-    tie_break_scores = scores if supervision.kind == REGRESSION else outputs
-    loss = supervision.per_example_losses(tie_break_scores, labels).mean(-1).double()
-    return torch.stack([signed_score(metric, scores, labels, supervision.positive), -loss], -1)
+    # Logits are compared as they are. Regression outputs need calibration, which restores the labels' unit.
+    outputs_for_loss = calibrated if supervision.kind == REGRESSION else outputs
+    loss = supervision.per_example_losses(outputs_for_loss, labels).mean(-1).double()
+    return torch.stack([signed_score(metric, calibrated, labels, supervision.positive), -loss], -1)
 
 
 @dataclass(kw_only=True)

@@ -53,8 +53,8 @@ def column_spans(graph: Graph) -> dict[str, tuple[int, int]]:
     return spans
 
 
-def has_named_columns(graph: Graph) -> bool:
-    """Whether `column_spans` names any column, and not just all features as one group."""
+def has_separate_columns(graph: Graph) -> bool:
+    """Whether `column_spans` tells any columns apart, instead of giving all features as one group."""
     return any(name not in ("features", "structure") for name in column_spans(graph))
 
 

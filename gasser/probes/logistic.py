@@ -11,7 +11,7 @@ from gasser import checks
 from gasser.evaluation.supervision import Supervision
 from gasser.heads.linear import Linear, fit_many
 from gasser.heads.scorer import Normalisation, Scorer
-from gasser.probes.base import MAX_TRAIN, MAX_VAL, Encoding, Fit, Probe, validation_scores
+from gasser.probes.base import MAX_TRAIN, MAX_VAL, Encoding, Fit, Probe, selection_keys
 from gasser.probes.frozen import refit_scorer
 from gasser.support.progress import progress
 
@@ -59,7 +59,7 @@ class Logistic(Probe):
                 if len(column_ranges) > 1:
                     fit = replace(fit, settings={"channel": channel} | fit.settings)
                 fits.append(fit)
-            best_fits.append(max(fits, key=lambda fit: fit.val_score))
+            best_fits.append(max(fits, key=lambda fit: fit.selection_key))
         return best_fits
 
     def _normalisations(self, embeddings: Tensor, start: int, end: int) -> list[Normalisation]:
@@ -77,12 +77,12 @@ class Logistic(Probe):
         # `weights` is (normalisations, decays, outputs, width), and `biases` is (normalisations, decays, outputs).
         weights, biases = fit_many(inputs, supervision, self.weight_decays, self.steps)
 
-        scores = {}  # maps (normalisation index, decay index) to [score, tie-break], which `max` compares in order
+        keys = {}  # maps (normalisation index, decay index) to [metric, tie-break], which `max` compares in order
         for index, normalisation in enumerate(normalisations):
             outputs = _outputs_by_decay(normalisation, weights[index], biases[index], embeddings, supervision.val_nodes)
-            for decay_index, score in enumerate(validation_scores(outputs, supervision, metric).tolist()):
-                scores[index, decay_index] = score
-        best = max(scores, key=lambda indices: scores[indices])
+            for decay_index, key in enumerate(selection_keys(outputs, supervision, metric).tolist()):
+                keys[index, decay_index] = key
+        best = max(keys, key=lambda indices: keys[indices])
 
         normalisation_index, decay_index = best
         normalisation, weight_decay = normalisations[normalisation_index], self.weight_decays[decay_index]

@@ -28,7 +28,7 @@ from gasser.probes.importance import (
     block_importance,
     column_importance,
     column_spans,
-    has_named_columns,
+    has_separate_columns,
     sorted_descending,
 )
 from gasser.tasks.base import Task
@@ -100,6 +100,7 @@ class BlendedFit(BaseFit):
                 supervision = with_test_in_train(supervision, folds.held_out[0])
             refitter = self._refitter(supervision)
             portable_blends = [replace(portable, blend=refitter.refit(portable.blend)) for portable in portable_blends]
+        # Under cross-validation, the other splits' test examples are the first split's train and validation examples.
         has_seen_test_examples = not inductive and (refit or folds.is_cross_validation)
         seen_examples = folds.labelled_examples if has_seen_test_examples else folds.train_and_val
         predictor = BlendedPredictor(
@@ -159,7 +160,7 @@ class BlendedFit(BaseFit):
         subsample = self.blender.supervision
         metric = self.blender.metric or self.supervision.default_metric
         scores = blend.scores(self.extractor, self.blender.columns, subsample.val_nodes)
-        offsets = best_offsets(scores, subsample, metric)
+        offsets = best_offsets(scores, subsample, metric)  # decision thresholds, as amounts added to the scores
         scores_with_all_blocks = self.blend.scores(self.extractor, self.blender.columns, subsample.val_nodes)
         which_graph = "another graph" if with_labels else "another graph that has few labels"
         note = (
@@ -182,8 +183,8 @@ class BlendedFit(BaseFit):
         by_block = block_importance(val_rows, partial(self._val_loss, subsample))
         importance = {f"{self._title(name)} (block)": value for name, value in by_block.items()}
         cost = len(column_spans(graph)) * (graph.num_nodes + graph.num_edges)
-        if has_named_columns(graph) and cost <= _MAX_IMPORTANCE_COST:
-            importance |= column_importance(graph, partial(self._val_loss_with_features, subsample, val_rows))
+        if has_separate_columns(graph) and cost <= _MAX_IMPORTANCE_COST:
+            importance |= column_importance(graph, partial(self._shuffled_val_loss, subsample, val_rows))
         importance = sorted_descending(importance)
         log.info("What mattered most on validation: %s.", ", ".join(list(importance)[:_MAX_LOGGED]))
         return importance
@@ -194,9 +195,7 @@ class BlendedFit(BaseFit):
         scores = self.blend.scores(self.extractor, val_rows, all_rows)
         return float(supervision.per_example_losses(scores, supervision.val_labels).mean())
 
-    def _val_loss_with_features(
-        self, supervision: Supervision, val_rows: Mapping[str, Tensor], shuffled: Graph
-    ) -> float:
+    def _shuffled_val_loss(self, supervision: Supervision, val_rows: Mapping[str, Tensor], shuffled: Graph) -> float:
         """Recomputes the blocks that read features, from a graph in which `column_importance` has shuffled a column."""
 
         def shuffled_view(view_index: int) -> View:

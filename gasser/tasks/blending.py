@@ -91,22 +91,22 @@ class Blender:
         """
         supervision = self.supervision
         labels_per_class = len(supervision.train_nodes) / supervision.num_classes
-        members, scores = {}, {}
+        members, val_scores = {}, {}
         for candidate in self.extractor.candidates_for(blocks):
             has_enough_labels = labels_per_class >= candidate.min_train_per_class
             if has_enough_labels:
-                members[candidate.name], scores[candidate.name] = self.fit_candidate(candidate, quick=True)
+                members[candidate.name], val_scores[candidate.name] = self.fit_candidate(candidate, quick=True)
         loss_function = partial(supervision.per_example_losses, labels=supervision.val_labels)
-        for name, share in blend_shares(scores, loss_function).items():
+        for name, share in blend_shares(val_scores, loss_function).items():
             candidate = members[name].candidate
             # A candidate with its own head, such as trees, always gets a full fit, to learn from all train examples.
             if share >= _FULL_FIT_SHARE or candidate.head is not None:
-                members[name], scores[name] = self.fit_candidate(candidate, quick=False)
-        shares = blend_shares(scores, loss_function)
+                members[name], val_scores[name] = self.fit_candidate(candidate, quick=False)
+        shares = blend_shares(val_scores, loss_function)
         blend = Blend([replace(members[name], share=share) for name, share in shares.items()])
         if supervision.kind == REGRESSION:
             return blend
-        blended_scores = torch.stack([share * scores[name] for name, share in shares.items()]).sum(0)
+        blended_scores = torch.stack([share * val_scores[name] for name, share in shares.items()]).sum(0)
         inverse_temperature, _ = supervision.calibration(blended_scores)
         return replace(blend, inverse_temperature=float(inverse_temperature))
 

@@ -75,7 +75,8 @@ class Cluster(Task):
         rng = numpy_stream(encoding.seed, "clusters")
         num_clusters = self.clusters or supervisions[0].num_classes
         normalisation = Normalisation.centred(embeddings, unit_rows=True)
-        sample = torch.from_numpy(rng.permutation(len(embeddings))[:MAX_TRAIN]).sort().values
+        shuffled = torch.from_numpy(rng.permutation(len(embeddings)))
+        sample = shuffled[:MAX_TRAIN].sort().values
         rows = normalisation(embeddings, sample.to(embeddings.device)).cpu().numpy()
         kmeans = KMeans(num_clusters, n_init=self.starts, random_state=int(rng.integers(2**32)))
         expected_seconds = self.starts * rows.size * num_clusters / 1e9  # at a billion operations a second
@@ -99,7 +100,7 @@ def _chance_nmi(num_nodes: int, num_classes: int) -> float:
 
 
 def _with_enough_test_nodes(split: HeldOut) -> HeldOut:
-    """Moves the train nodes, which k-means does not need, into the test set if it is small enough to inflate NMI."""
+    """If the test set is so small that chance inflates NMI, adds the train nodes, which k-means does not need."""
     supervision = split.supervision
     if _chance_nmi(len(split.test_nodes), supervision.num_classes) < _NEGLIGIBLE_CHANCE_NMI:
         return split

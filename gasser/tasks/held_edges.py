@@ -83,7 +83,7 @@ class PairSupervision(Supervision):
 class HeldEdges(HeldOut):
     """A split of edges. A split by time may drop nodes, so its pairs may be numbered differently from `full_graph`."""
 
-    loaded: Graph  # the graph as it was loaded, before the split
+    loaded: Graph  # the graph before the split, whose `scaling` was fitted to all its edges
     scaling: Scaling  # the feature and weight scaling of the training graph
 
     @cached_property
@@ -91,8 +91,10 @@ class HeldEdges(HeldOut):
         """The graph before the split, scaled like the training graph. It holds the test edges, so never score on it."""
         graph, train_scaling = self.loaded, self.scaling
         node_features = graph.own_features  # without the edge aggregates: the columns that summarise a node's edges
-        if graph.is_featureless:  # its features come from its edges, so the split changed their scaling
-            node_features = train_scaling(fastest_form(structural_features(graph)))
+        if graph.is_featureless:
+            # The split refitted the scaling of these edge-based features, so they are recomputed and scaled again.
+            unscaled = fastest_form(structural_features(graph))
+            node_features = train_scaling(unscaled)
         # A graph holds its weights divided by its `weight_unit`. This converts them to the training graph's unit.
         weights = graph.weights * (graph.scaling.weight_unit / train_scaling.weight_unit)
         rescaled = replace(graph, weights=weights, scaling=train_scaling)
@@ -124,7 +126,7 @@ def hold_out_edges(graph: Graph, val_share: float, test_share: float, seed: int)
 
 def _split_at_random(graph: Graph, val_share: float, test_share: float, rng: Generator) -> _EdgeSplit:
     sides = _detect_sides(graph)
-    edge_indices = hold_out_order(graph, sides, rng)
+    edge_indices = eligible_edge_order(graph, sides, rng)
     num_val = share_of(val_share, len(edge_indices))
     num_held = num_val + share_of(test_share, len(edge_indices))
     train_graph = without_edges(graph, edge_indices[:num_held], sides)
@@ -169,14 +171,14 @@ _MAX_CHANCE_ENDPOINTS = 10  # up to this many extra isolated endpoints may be ch
 def _isolated_nodes_leak(held_edges: Tensor, nodes: Integers, train_graph: Graph) -> bool:
     """Whether isolated nodes are much commoner among the held-out edges' endpoints than among `nodes`.
 
-    A node that is isolated in `train_graph` is in the data only because of a held-out edge. A scorer could then beat
-    chance just by favouring such nodes.
+    Nodes without features may be known only from the edge list. Such a node, if it is isolated in `train_graph`, must
+    have a held-out edge. A scorer could then beat chance just by favouring isolated nodes.
     """
     is_isolated = (train_graph.degrees == 0).float()
     excess = float(is_isolated[held_edges].mean() - is_isolated[nodes].mean())
-    # In one relation of a heterogeneous graph, some kinds of node may have no features.
-    is_one_relation = "relation" in train_graph.schema
-    max_excess = _MAX_EXCESS if train_graph.is_featureless or is_one_relation else _MAX_EXCESS_WITH_FEATURES
+    is_heterogeneous = "relation" in train_graph.schema  # then some kinds of node may have no features
+    nodes_may_lack_features = train_graph.is_featureless or is_heterogeneous
+    max_excess = _MAX_EXCESS if nodes_may_lack_features else _MAX_EXCESS_WITH_FEATURES
     return excess > max_excess and excess * held_edges.numel() > _MAX_CHANCE_ENDPOINTS
 
 
@@ -186,11 +188,11 @@ def _split_by_time(graph: Graph, times: np.ndarray, val_share: float, test_share
     sides = _detect_sides(cut.train_graph)
     train_graph = with_sides_and_features(cut.train_graph, sides)
     nodes = non_isolated(eligible_nodes(train_graph, sides), train_graph)
-    latest_first = hold_out_order(train_graph, sides, rng)  # `_train_pairs` keeps only the first few thousand
+    latest_first = eligible_edge_order(train_graph, sides, rng)  # `_train_pairs` keeps only the first few thousand
     train_edges = train_graph.edges[:, latest_first]
     train = _train_pairs(train_edges, NonEdges(train_graph, nodes, sides), rng)
 
-    oldest_first = hold_out_order(cut.uncut_graph, sides, rng).flip(0)
+    oldest_first = eligible_edge_order(cut.uncut_graph, sides, rng).flip(0)
     scored_indices = oldest_first[cut.is_scored[oldest_first]]
     scored_edges = cut.uncut_graph.edges[:, scored_indices]
     num_val = round(len(scored_indices) * val_share / (val_share + test_share))
@@ -242,7 +244,7 @@ def _train_pairs(edges: Tensor, non_edges: "NonEdges", rng: Generator) -> Labell
     return labelled_pairs(edges, non_edges.sample(edges.shape[1], rng))
 
 
-def hold_out_order(graph: Graph, sides: Tensor | None, rng: Generator) -> Tensor:
+def eligible_edge_order(graph: Graph, sides: Tensor | None, rng: Generator) -> Tensor:
     """The indices of the edges that may be held out: shuffled, or latest first if they have times."""
     indices = torch.arange(graph.num_edges)
     if sides is not None:

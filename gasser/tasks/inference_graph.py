@@ -32,7 +32,8 @@ class InferenceGraph:
     def can_embed(self) -> bool:
         """False if the model's features were computed from the training graph's edges, and this graph differs."""
         schema = self.trained.schema
-        if "structure" not in schema:
+        has_real_features = "structure" not in schema
+        if has_real_features:
             return True
         by_id = schema.get("by_id", True)  # whether nodes are identified by id; older formats used their row order
         return schema["structure"] == structure_digest(self.graph, by_id)

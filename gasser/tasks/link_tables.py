@@ -80,7 +80,7 @@ def _scored_pairs(ranker: Ranker, graph: Graph, pairs: Tensor) -> Columns:
     _raise_if_any(graph, pairs[pairs[:, 0] == pairs[:, 1]], "one node twice")
     if sides is not None:
         _raise_if_any(graph, pairs[~crossing_mask(sides, pairs.T)], "not a node of each of the model's two kinds")
-    lower, higher = pairs.sort(1).values.T
+    lower, higher = pairs.amin(1), pairs.amax(1)
     pair_keys = lower * graph.num_nodes + higher
     is_edge = np.isin(pair_keys.numpy(), graph.edge_keys.cpu().numpy())
     scores = ranker.log_odds(pairs.to(graph.device)).cpu().numpy()

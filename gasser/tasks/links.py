@@ -114,7 +114,7 @@ class Links(Task):
         return recommendation_scores(fit.ranker, fit.graph, val.edges)[self.metric]
 
     def score(self, fit: BaseFit, held_out: HeldOut) -> dict[str, Any]:
-        """Recommendations exclude the training edges, and for the test they also exclude the validation edges."""
+        """The fit's metrics. Recommendations exclude the training edges and, for the test, the validation edges."""
         assert isinstance(fit, LinkFit) and isinstance(held_out.supervision, PairSupervision)
         val = LabelledPairs.from_validation(held_out.supervision)
         test = LabelledPairs.from_test(held_out)

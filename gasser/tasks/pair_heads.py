@@ -29,8 +29,8 @@ from gasser.tasks.edge_times import cut_time, first_times, graph_before
 from gasser.tasks.held_edges import (
     LabelledPairs,
     NonEdges,
+    eligible_edge_order,
     eligible_nodes,
-    hold_out_order,
     labelled_pairs,
     non_isolated,
     with_sides_and_features,
@@ -65,7 +65,7 @@ def hidden_pairs(graph: Graph, seed: int) -> Iterator[FoldExamples]:
     """
     rng = numpy_stream(seed, "hidden pairs")
     sides = bipartite_sides(graph)  # each node's side, or None unless the graph is bipartite
-    edge_indices = hold_out_order(graph, sides, rng)  # of the edges that may be hidden, shuffled or latest first
+    edge_indices = eligible_edge_order(graph, sides, rng)  # shuffled, or latest first
     latest_fold = _latest_fold(graph, edge_indices, sides)
     folds: Iterable[_Fold] = _random_folds(graph, edge_indices, sides) if latest_fold is None else [latest_fold]
     num_edges_taken = 0
@@ -129,7 +129,8 @@ def _latest_fold(graph: Graph, edge_indices: Tensor, sides: Tensor | None) -> _F
     hidden_indices = edge_indices[is_hidden[edge_indices]]
     if len(hidden_indices) < _MIN_LATEST_EDGES:
         return None
-    return _Fold(past, hidden_indices, non_isolated(eligible_nodes(past, sides), past))
+    nodes = non_isolated(eligible_nodes(past, sides), past)
+    return _Fold(past, hidden_indices, nodes)
 
 
 def pair_feature_fits(encoding: Encoding, supervision: Supervision, probe: Probe) -> list[LinkFit]:
@@ -149,7 +150,7 @@ def pair_feature_fits(encoding: Encoding, supervision: Supervision, probe: Probe
     fits = []
     for name, candidate_probe in _probes(probe, graph, encoding.seed).items():
         (fit,) = candidate_probe.apply(Encoding(features), [row_supervision], metric=None)
-        # This shift removes the class ratio from the edge logit, so that equal logits mean even odds.
+        # The surplus of non-edges lowered the edge logit by log(ratio). Adding that back makes equal logits even odds.
         shift = torch.tensor([0, math.log(negatives_per_edge)])  # (non-edge, edge)
         scorer = fit.scorer.calibrated(fit.scorer.gain, shift)
         link_fit = LinkFit(

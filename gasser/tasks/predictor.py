@@ -130,5 +130,6 @@ class Predictor(BasePredictor):
         # graph is recognised by its signature: the first column of the scores, which was stored in training.
         examples = self.seen.indices_in(graph, signature=scores.calibrated[:, 0])
         if examples is not None:
-            scores.overwrite(examples, Scores(*self.seen.scores_and_offsets))
+            stored_scores, stored_offsets = self.seen.scores_and_offsets
+            scores.overwrite(examples, Scores(stored_scores, stored_offsets))
         return scores

@@ -23,7 +23,7 @@ def recommendation_scores(ranker: Ranker, known_graph: Graph, edges: Tensor) -> 
     """
     sides = bipartite_sides(known_graph)
     assert sides is not None
-    _, all_items = side_nodes(sides, known_graph.device)
+    _users, all_items = side_nodes(sides, known_graph.device)
     first, second = edges.cpu().T
     starts_at_user = sides[first] == 0
     edge_users = torch.where(starts_at_user, first, second)

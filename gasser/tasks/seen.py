@@ -1,10 +1,11 @@
 """Records examples of the training graph in a stored model, so that the model can recognise them later.
 
-An example is "seen" if its label fitted the stored head, so a new prediction for it would be optimistic. Test examples
-are seen too, after a refit or in cross-validation.
+An example is "seen" if the stored head was trained on its label, so a new prediction for it would be optimistic. After
+a refit or cross-validation, the job's test examples count as seen too.
 
-A "signature" is one number for each example that changes with its features or its neighbourhood: a single head's first
-score, or a checksum of a blend's inputs. If it matches the stored signature, the graph is the training graph.
+A "signature" is one number for each example, which changes if its features or its neighbourhood change. If the model is
+one head, the signature is column 0 of the head's scores. If the model blends several heads, it is a checksum of their
+input columns. A graph whose signature matches the stored signature is taken to be the training graph.
 """
 
 from collections import Counter
