@@ -71,4 +71,5 @@ class GCNNetwork(Network):
         if skip is not None:
             rows.add_(skip[start:end])
         rows = self.after[depth](rows.add_(self.dense[depth].bias))
-        return self.dense[depth + 1].without_bias(rows) if depth + 1 < len(self.dense) else rows
+        is_last_layer = depth == len(self.dense) - 1
+        return rows if is_last_layer else self.dense[depth + 1].without_bias(rows)

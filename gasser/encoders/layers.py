@@ -50,7 +50,7 @@ class _LeakyReLU(torch.autograd.Function):
 class Dense(nn.Module):
     """Dropout, then `inputs @ weight + bias`, for dense or sparse inputs.
 
-    Weights use Xavier initialisation. A classifier's are uniform within ±1/sqrt(out_channels), as in MCGL's code.
+    Weights use Xavier initialisation. In a classifier, they are uniform within ±1/sqrt(out_channels), as in MCGL.
     With `residual`, the output is twice as wide: its second half is the skip connection, from the same dropout mask.
     The bias is not doubled, so a residual layer must be called through `without_bias`.
     """

@@ -162,7 +162,8 @@ class MetapathPageRank(PathBlock):
         reverse_transitions = transitions.T.scaled(reciprocal(transitions.column_sums()))
         smoothed = components
         for _ in range(_ROUND_TRIPS):
-            smoothed = (transitions @ (reverse_transitions @ smoothed)).lerp_(components, _RESTART)
+            propagated = transitions @ (reverse_transitions @ smoothed)
+            smoothed = propagated.lerp_(components, _RESTART)  # (1 - restart) * propagated + restart * components
         return smoothed
 
 

@@ -20,7 +20,7 @@ from gasser.view import View
 
 log = logging.getLogger(__name__)
 
-# The input of the Fourier features is as wide as this many truncated blocks, taken in the order of `Candidate.weights`.
+# Fourier features are computed from the first `_FOURIER_BLOCKS * max_block_width` columns of a head's input.
 _FOURIER_BLOCKS = 2
 
 # The key under which stored models hold each of these fields of a `Candidate`.
@@ -53,7 +53,7 @@ class Candidate:
     min_train_per_class: int = 0  # the candidate is skipped if there are fewer train examples per class or output
 
     def to_metadata(self) -> dict[str, Any]:
-        """Its settings, for a stored model's JSON metadata. The fitted head is stored separately."""
+        """The settings, for a stored model's JSON. The fitted head is stored separately."""
         settings = asdict(replace(self, head=None))
         return {_STORED_KEYS.get(name, name): value for name, value in settings.items()}
 
@@ -85,7 +85,7 @@ class CandidateFeatures(Features):
         self._baseline = ""
         self._transductive_blocks: list[str] = []  # the blocks that do not transfer to another graph
         self._rms_norms: dict[str, Tensor] = {}  # by block
-        self._frequencies = torch.zeros(0, 0)  # of the Fourier features: (inputs, frequencies), and square
+        self._frequencies = torch.zeros(0, 0)  # random Fourier frequencies, a square matrix (inputs, frequencies)
 
     def fit(self, graph: Graph, draw_views: DrawViews | None = None) -> None:
         defaults = self._choose_defaults(graph)
@@ -98,7 +98,7 @@ class CandidateFeatures(Features):
                 applicable[name] = block
         self.blocks = applicable
         super().fit(graph, draw_views)
-        inputs = Inputs(lambda index: View(graph), self.blocks)
+        inputs = Inputs(lambda index: View(graph), self.blocks)  # every view is the unchanged graph
         for name, block in self.blocks.items():
             self._rms_norms[name] = block.rms_norm(inputs, name).clamp_min(1e-20)
         self._transductive_blocks = [name for name, block in self.blocks.items() if block.is_transductive(inputs)]

@@ -40,20 +40,18 @@ class FeaturePCA(Block):
         self.fit_features(inputs.graph, self.components)
 
     def fit_features(self, graph: Graph, components: int) -> None:
-        text_ranges = graph.schema.get("texts", ())  # the features that were encoded from a table's text columns
+        # The ranges of features that encode a table's text columns. Such a table is not treated as one bag of words,
+        # since its other columns must be standardised.
+        text_ranges = graph.schema.get("texts", ())
         word_matrix = None if text_ranges else as_words(graph.own_features)
         self.words = torch.tensor(word_matrix is not None, device=graph.device)
-        self.weights = _standardising_weights(graph) if word_matrix is None else _word_weights(word_matrix)
-        # The aggregates of edge attributes follow the nodes' own features.
-        num_own_features = graph.own_features.shape[1]
-        has_aggregates = graph.num_features > num_own_features
-        if word_matrix is not None and has_aggregates:
-            # The edge aggregates are standardised, and scaled to a row norm of about 1/2.
-            aggregate_weights = _standardising_weights(graph)[num_own_features:]
-            self.weights = torch.cat([self.weights, aggregate_weights / (2 * len(aggregate_weights) ** 0.5)])
-        # Text is TF-IDF already. If it were standardised, its rare words would outweigh the other columns.
-        for start, end in text_ranges:
-            self.weights[start:end] = 1
+        if word_matrix is not None:
+            self.weights = torch.cat([_word_weights(word_matrix), _aggregate_weights(graph)])
+        else:
+            self.weights = _standardising_weights(graph)
+            # Text is TF-IDF already. If it were standardised, its rare words would outweigh the other columns.
+            for start, end in text_ranges:
+                self.weights[start:end] = 1
         scaled = self._scaled(graph.features)
         if isinstance(scaled, Tensor):
             self.mean = scaled.mean(0)
@@ -94,6 +92,14 @@ def _standardising_weights(graph: Graph) -> Tensor:
     else:
         deviation, mean = column_moments(graph.features)
     return reciprocal(deviation.where(deviation > 1e-5 * mean.abs(), 0))
+
+
+def _aggregate_weights(graph: Graph) -> Tensor:
+    """Weights that standardise the edge aggregates (the last features), and scale them to a row norm of about 1/2."""
+    num_aggregates = len(graph.scaling.aggregate_names)
+    if not num_aggregates:
+        return torch.zeros(0, device=graph.device)
+    return _standardising_weights(graph)[-num_aggregates:] / (2 * num_aggregates**0.5)
 
 
 def _word_weights(words: SparseMatrix) -> Tensor:

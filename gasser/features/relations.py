@@ -26,7 +26,8 @@ def relation_graph(graph: Graph, name: str) -> Graph:
     new_indices = np.full(len(hetero.kind_of), -1)
     new_indices[nodes] = np.arange(len(nodes))
     edges = relation.rows.renumbered(new_indices)
-    # The features are built anew, so the old ones' structural digest and text column ranges no longer apply.
+    # The features are built anew, so two entries about the old features are dropped: "structure" (a hash of the edges
+    # that they were computed from) and "texts" (which of them encode text).
     schema = {key: value for key, value in graph.schema.items() if key not in ("structure", "texts")}
     schema |= {"features": "kinds", "relation": name}  # "kinds" means that the features come from several node types
     built = Graph.build(
@@ -59,11 +60,11 @@ def relation_features(hetero: Hetero, name: str) -> Matrix:
 
 
 def joint_features(hetero: Hetero, kinds: Sequence[str], relations: Mapping[str, Relation]) -> Matrix:
-    """One feature matrix for the nodes of these kinds, with a block of rows and a block of columns for each kind.
+    """One feature matrix for the nodes of these kinds, in which every kind has its own range of columns.
 
     For example, a user's row has the user's signature in the columns for users. If one of the `relations` links users
     to shops, the mean signature of that user's shops is added to the columns for shops.
-    Features that were too wide for a signature are prepended whole.
+    If a kind's signature is a random projection, its original features are included too, as the first columns.
     """
     rows_of: dict[str, slice] = {}
     num_nodes = 0

@@ -85,7 +85,7 @@ class Smooth(Block):
             first -= first.mean(0)
             second -= second.mean(0)
             gram_of_sums = gram_of_sums + gram(first + second)
-            gram_of_differences = gram_of_differences + gram(first.sub_(second))
+            gram_of_differences = gram_of_differences + gram(first.sub_(second))  # in place, to save memory
         signal = (gram_of_sums - gram_of_differences) / (4 * self.num_view_pairs)
         noise = gram_of_differences / self.num_view_pairs
         return signal, noise

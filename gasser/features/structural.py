@@ -27,7 +27,7 @@ def structural_features(graph: Graph, by_id: bool = True) -> Tensor:
     rng = np.random.default_rng(0)
     signals = torch.from_numpy(rng.standard_normal((graph.num_nodes, _NUM_SIGNALS), np.float32))
     if by_id:
-        signals = signals[node_ranks(graph)]
+        signals = signals[node_ranks(graph)]  # a node's signal follows its id, not its row
         graph = replace(graph, weights=graph.weights / typical_weight(graph.weights))
     view = View(graph)
     log_degrees = graph.degrees.log1p()[:, None]

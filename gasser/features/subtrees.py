@@ -13,7 +13,7 @@ from gasser.support import colours
 from gasser.support.principal import top_eigenpairs
 
 _MAX_CATEGORIES = 16  # a column with at most this many different values counts as a category
-_FEW_COLOURS = 100  # this many initial colours are accepted however few nodes there are
+_FEW_COLOURS = 100  # categorical columns that give at most this many node colours are always used
 _GRAPHS_AT_ONCE = 2048
 _POWER_ITERATIONS = 2
 _MAX_LANDMARKS = 4096
@@ -31,8 +31,11 @@ def categorical_columns(features: csr_array) -> np.ndarray:
     values_per_column = np.bincount(distinct_entries >> 32, minlength=features.shape[1])
     has_few_values = values_per_column <= _MAX_CATEGORIES
     num_colours = len(np.unique(colours.row_colours(features, has_few_values)))
-    subtrees_can_repeat = num_colours <= max(_FEW_COLOURS, features.shape[0] / 2)
-    return has_few_values & subtrees_can_repeat
+    num_nodes = features.shape[0]
+    identifies_most_nodes = num_colours > num_nodes / 2
+    if identifies_most_nodes and num_colours > _FEW_COLOURS:
+        return np.zeros_like(has_few_values)
+    return has_few_values
 
 
 class _ColourRefinement(Block):
@@ -183,7 +186,7 @@ def _tokens(subtrees: np.ndarray, graph_of: np.ndarray) -> tuple[np.ndarray, np.
     """
     subtrees, graph_of, counts = _count_pairs(subtrees, graph_of)
     starts = counts.cumsum() - counts
-    copy_numbers = np.arange(counts.sum()) - starts.repeat(counts)
+    copy_numbers = np.arange(counts.sum()) - starts.repeat(counts)  # counts [2, 3] give [0, 1, 0, 1, 2]
     return subtrees.repeat(counts) + copy_numbers, graph_of.repeat(counts)
 
 

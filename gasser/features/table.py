@@ -26,11 +26,7 @@ class QuantileTransform(Block):
         return bool(_tabular_columns(graph))
 
     def is_transductive(self, inputs: Inputs) -> bool:
-        """Always False, although the base class returns True for a featureless graph.
-
-        Such a graph is given structural features, which do not transfer. But this block never selects those, since
-        there are more of them than `max_block_width`.
-        """
+        # It never selects a featureless graph's structural features, since they are more than `max_block_width`.
         return False
 
     def fit(self, inputs: Inputs) -> None:

@@ -71,7 +71,7 @@ class Walks:
         pair_indices = _row_indices(shared)  # one for each common neighbour
         degrees = self.degrees[shared.indices]
         counts = np.bincount(pair_indices, minlength=len(first))
-        adamic_adar = np.bincount(pair_indices, weights=1 / np.log(degrees.clip(2)), minlength=len(first))
+        adamic_adar = np.bincount(pair_indices, weights=1 / np.log(degrees.clip(min=2)), minlength=len(first))
         resource_allocation = np.bincount(pair_indices, weights=1 / degrees, minlength=len(first))
         return np.stack([counts, adamic_adar, resource_allocation], 1).astype(np.float32)
 

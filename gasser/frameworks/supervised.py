@@ -43,7 +43,7 @@ class GcnStar(EndToEnd):
 
     depth: int = 2
 
-    capturable = True  # this flag is not inherited
+    capturable = True  # `Component` resets this flag in any subclass that does not declare it
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -59,7 +59,7 @@ class GcnStar(EndToEnd):
 class Mlp(EndToEnd):
     """The framework that trains an `MLP` network on the features alone."""
 
-    capturable = True  # this flag is not inherited
+    capturable = True  # `Component` resets this flag in any subclass that does not declare it
 
     def unused(self) -> dict[str, str]:
         keys = ["encoder.self_loops", "augmentation.drop", "augmentation.add"]
