@@ -44,6 +44,7 @@ class FromFile(InformedAttack):
         # An unweighted file keeps the weight 1, which is the graph's typical weight after that division.
         is_weighted = bool((attacked.weights != 1).any())
         weights = attacked.weights / graph.scaling.weight_unit if is_weighted else attacked.weights
-        renumbered = Graph.build(graph.features, edge_index, weights.repeat(2)[is_in_file])
+        edge_weights = weights.repeat(2)[is_in_file]
+        renumbered = Graph.build(graph.features, edge_index, edge_weights)
         directions = renumbered.directions if graph.directed else torch.ones_like(renumbered.directions)
         return replace(graph, edges=renumbered.edges, weights=renumbered.weights, directions=directions)

@@ -92,11 +92,11 @@ class Automatic(Clusters):
     def suited_to(self, method: Method, graph: Graph, device: torch.device, ranks: Ranks) -> Batches:
         needed = method.estimated_bytes(graph, device=device)
         available = memory.available_bytes(device)
-        suits_one_batch = needed <= available or graph.num_nodes <= self.size
+        fits_in_one_batch = needed <= available or graph.num_nodes <= self.size
         supports_batches = method.framework.takes_steps and method.framework.supports_batches
         if supports_batches and graph.members is not None:
             return self._graph_batches.suited_to(method, graph, device, ranks)
-        if not supports_batches or (suits_one_batch and ranks.size == 1):
+        if not supports_batches or (fits_in_one_batch and ranks.size == 1):
             return Full().suited_to(method, graph, device, ranks)
         if ranks.size == 1:
             log.warning(

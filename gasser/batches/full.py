@@ -24,7 +24,8 @@ class Full(Batches):
             raise GasserError(f"batches=full has one batch, which several processes cannot share: use {advice}.")
         if graph.members is not None and method.framework.takes_steps and method.framework.supports_batches:
             # A set of graphs becomes one batch of `Graphs`, because only `Graphs` removes the nodes that a view drops.
-            return Graphs(graphs=max(MIN_BATCH_SIZE, graph.num_examples)).suited_to(method, graph, device, ranks)
+            one_batch = Graphs(graphs=max(MIN_BATCH_SIZE, graph.num_examples))
+            return one_batch.suited_to(method, graph, device, ranks)
         method.require_memory(graph, device)
         return self
 

@@ -102,7 +102,7 @@ class BatchedView:
         # The number of nodes that remain in each graph, and each node's and edge's batch.
         self._sizes = view.graph.members.sizes
         batch_of_node = batch_of[self._graph_of]
-        no_batch = num_batches
+        no_batch = num_batches  # `group_items` leaves this group out
         if view.kept_nodes is not None and not keep_dropped_nodes:
             self._sizes = self._graph_of[view.kept_nodes].bincount(minlength=len(batch_of))
             batch_of_node = torch.where(view.kept_nodes, batch_of_node, no_batch)

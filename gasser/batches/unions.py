@@ -45,7 +45,7 @@ class ClusterFeed(Feed):
         for index in progress(range(self.ranks.rank, self.num_batches, self.ranks.size), "batches", stage="Epoch"):
             generator.manual_seed(stream_seed(self.seed, f"views {epoch_name} {index}"))
             global_generator(generator.device).manual_seed(stream_seed(self.seed, f"training {epoch_name} {index}"))
-            batch_parts = sorted(shuffled_parts[index :: self.num_batches])
+            batch_parts = sorted(shuffled_parts[index :: self.num_batches])  # dealt out to the batches in turn
             yield self._batch_views(batch_parts, generator)
 
     def _batch_views(self, batch_parts: list[int], generator: torch.Generator) -> list[View]:
@@ -82,10 +82,11 @@ def _join_views(views: list[View], offsets: list[int], cut_graph: Graph, generat
     inner_weights = torch.cat([view.weights[: view.graph.num_edges] for view in views])
     drop_rate = (inner_weights == 0).sum() / max(1, len(inner_weights))
     is_kept = uniform(cut_graph.num_edges, generator) >= drop_rate
+    weights = torch.cat([inner_weights, cut_graph.weights * is_kept])
     added = [view.edges[:, view.graph.num_edges :] + offset for view, offset in zip(views, offsets, strict=True)]
     return View(
         graph,
-        torch.cat([inner_weights, cut_graph.weights * is_kept])[edge_order],
+        weights[edge_order],
         added=torch.cat(added, 1),
         added_weights=torch.cat([view.weights[view.graph.num_edges :] for view in views]),
         loops=torch.cat([view.loops for view in views]),
@@ -95,12 +96,14 @@ def _join_views(views: list[View], offsets: list[int], cut_graph: Graph, generat
 
 def _join_graphs(part_graphs: list[Graph], offsets: list[int], cut_graph: Graph) -> tuple[Graph, Tensor]:
     """The batch's graph, and the permutation from [the parts' edges, the cut edges] to that graph's edge order."""
+    part_edges = [graph.edges + offset for graph, offset in zip(part_graphs, offsets, strict=True)]
+    edges = torch.cat([*part_edges, cut_graph.edges], 1)  # the cut edges already use the batch's node indices
     graphs = [*part_graphs, cut_graph]
-    edges = torch.cat([graph.edges + offset for graph, offset in zip(graphs, [*offsets, 0], strict=True)], 1)
     directions = torch.cat([graph.directions for graph in graphs], 1)
     weights = torch.cat([graph.weights for graph in graphs])
     # `Graph` requires sorted edges, each with its lower node first. Reversing an edge swaps its two direction flags.
     directions = torch.where(edges[0] > edges[1], directions.flip(0), directions)
     edges = edges.sort(0).values
     order = (edges[0] * cut_graph.num_nodes + edges[1]).argsort()
-    return replace(cut_graph, edges=edges[:, order], weights=weights[order], directions=directions[:, order]), order
+    joined = replace(cut_graph, edges=edges[:, order], weights=weights[order], directions=directions[:, order])
+    return joined, order

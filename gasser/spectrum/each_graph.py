@@ -99,6 +99,7 @@ class _Group:
         stacked_rows = matrices.flatten(0, 1)  # (g * size, size)
         offsets = self.graph_of.int()[:, None] * self.size
         row_indices = offsets + torch.arange(self.size, device=vectors.device).int()  # (n, size)
+        # Each bag is a weighted sum of the rows of the node's own matrix.
         return embedding_bag(row_indices, stacked_rows, mode="sum", per_sample_weights=vectors)
 
 
@@ -168,7 +169,7 @@ def _solve(graph: Graph, members: Members, band: ScaledBand) -> Bundle:
     log.info("Solving the spectra of %s graphs.", f"{members.count:,}")
     operator = Operator.of(graph)
     row_counts, trivial_counts = _count_rows_and_trivial_pairs(operator, members, band.skip_trivial)
-    row_members = Members(row_counts)  # groups the operator's rows by graph, as `members` does the nodes
+    first_rows = row_counts.cumsum(0) - row_counts  # where each graph's rows start in the operator
 
     largest_spectrum = int((row_counts - trivial_counts).max())
     width = len(band.indexes_in(largest_spectrum))
@@ -188,7 +189,7 @@ def _solve(graph: Graph, members: Members, band: ScaledBand) -> Bundle:
         if num_rows > band.max_dense_nodes:
             solutions = _solve_one_by_one(graph, members, graphs, indexes, band.skip_trivial)
         else:
-            solutions = _solve_in_batches(operator, row_members, graphs, indexes, num_trivial)
+            solutions = _solve_in_batches(operator, first_rows, graphs, num_rows, indexes, num_trivial)
         for solution in solutions:
             values[solution.graphs, : len(indexes)] = solution.values
             vectors[solution.nodes, : len(indexes)] = solution.vectors
@@ -230,24 +231,24 @@ def _solve_one_by_one(
 
 
 def _solve_in_batches(
-    operator: Operator, row_members: Members, graphs: Tensor, indexes: np.ndarray, num_trivial: int
+    operator: Operator, first_rows: Tensor, graphs: Tensor, num_rows: int, indexes: np.ndarray, num_trivial: int
 ) -> Iterator[_Solution]:
-    """Solves small graphs, which all have the same number of operator rows, with a batched dense solver."""
-    num_rows = int(row_members.sizes[graphs[0]])
+    """Solves small graphs, which all have `num_rows` operator rows, with a batched dense solver."""
     for batch in graphs.split(max(1, _ENTRIES_AT_ONCE // num_rows**2)):
-        rows = row_members.nodes_of(batch)  # the "nodes" of `row_members` are the operator's rows
-        adjacencies = _dense_adjacencies(operator, row_members, rows, num_rows)
+        rows = first_rows[batch, None] + torch.arange(num_rows)  # (g, num_rows)
+        adjacencies = _dense_adjacencies(operator, rows)
         values, vectors = _solve_dense_batch(adjacencies, num_trivial, indexes)
-        yield _Solution(batch, operator.nodes[rows], values, vectors)
+        yield _Solution(batch, operator.nodes[rows.flatten()], values, vectors)
 
 
-def _dense_adjacencies(operator: Operator, row_members: Members, rows: Tensor, num_rows: int) -> np.ndarray:
-    """The normalised adjacencies (g, num_rows, num_rows) of the g graphs that occupy these rows of the operator."""
-    entries = take_rows(operator.matrix, rows)
+def _dense_adjacencies(operator: Operator, rows: Tensor) -> np.ndarray:
+    """The normalised adjacencies (g, num_rows, num_rows) of the graphs at the operator's `rows` (g, num_rows)."""
+    num_rows = rows.shape[1]
+    entries = take_rows(operator.matrix, rows.flatten())
     assert not isinstance(entries, Tensor)
-    columns = entries.layout.columns
-    local_columns = columns - row_members.pointers[row_members.graph_of[columns]]  # from 0 within each graph
-    adjacencies = entries.values.new_zeros(len(rows), num_rows)
+    graph_of_entry = entries.layout.rows // num_rows
+    local_columns = entries.layout.columns - rows[graph_of_entry, 0]  # from 0 within each graph
+    adjacencies = entries.values.new_zeros(rows.numel(), num_rows)
     adjacencies[entries.layout.rows, local_columns] = entries.values
     return adjacencies.view(-1, num_rows, num_rows).numpy()
 
@@ -261,7 +262,8 @@ def _solve_dense_batch(adjacencies: np.ndarray, num_trivial: int, indexes: np.nd
     values, vectors = np.linalg.eigh(adjacencies)
     values = np.flip(values, 1)[:, num_trivial:]  # (g, total), descending
     vectors = np.flip(vectors, 2)[:, :, num_trivial:].copy()  # (g, num_rows, total)
-    is_new_eigenvalue = np.diff(values, prepend=np.inf) < -solver.FLOAT64_EIGENVALUE_TOLERANCE
+    gaps = -np.diff(values, prepend=np.inf)  # from the previous eigenvalue; infinite for the first
+    is_new_eigenvalue = gaps > solver.FLOAT64_EIGENVALUE_TOLERANCE
     eigenspace_ids = is_new_eigenvalue.cumsum(1)  # (g, total)
     is_same_eigenspace = eigenspace_ids[:, :, None] == eigenspace_ids[:, None, indexes]  # (g, total, k)
 

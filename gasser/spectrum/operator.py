@@ -24,7 +24,7 @@ class Operator:
     def of(cls, graph: Graph) -> "Operator":
         nodes, edges = graph.edges.unique(return_inverse=True)  # drops the isolated nodes, and renumbers the others
         n = len(nodes)
-        rows, columns = torch.cat([edges.flip(0), edges], 1)
+        rows, columns = torch.cat([edges.flip(0), edges], 1)  # each edge in both directions
         layout, order = Layout.from_unsorted(rows, columns, (n, n))
         adjacency = SparseMatrix(layout, graph.weights.double().repeat(2)[order], symmetric=True)
         degrees = adjacency.row_sums()

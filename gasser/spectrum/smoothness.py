@@ -34,7 +34,8 @@ def feature_smoothness(graph: Graph) -> float:
         basis = basis[:, singular_values > rounding_threshold]
         if not basis.numel():
             return 0.0
-        rayleigh_quotients = (basis * (View(graph).adjacency(self_loops=False) @ basis)).sum(0)
+        adjacency = View(graph).adjacency(self_loops=False)
+        rayleigh_quotients = (basis * (adjacency @ basis)).sum(0)
         return float(rayleigh_quotients.mean())
 
 

@@ -82,8 +82,9 @@ def _cells(
         return
     axis = _principal_axis(_sample_rows(embeddings, targets))
     projections = torch.cat([block @ axis for block in _row_blocks(embeddings, targets)])
+    upper_half = projections.topk(len(targets) // 2, sorted=False).indices
     is_upper = torch.zeros_like(targets, dtype=torch.bool)
-    is_upper.index_fill_(0, projections.topk(len(targets) // 2, sorted=False).indices, True)
+    is_upper.index_fill_(0, upper_half, True)
     halves = targets[~is_upper], targets[is_upper]
     means = torch.stack([_sample_rows(embeddings, half).mean(0) for half in halves])
     query_blocks = _row_blocks(embeddings, queries[query_positions])

@@ -52,7 +52,8 @@ class PairSpace:
         pairs = np.zeros((2, 0), np.int64) if excluded is None else excluded
         i, j = pairs.min(0), pairs.max(0)
         is_inside = (start[i] <= j) & (j < stop[i])
-        excluded_ids = np.sort((self._row_offsets[i] + j - start[i])[is_inside])
+        pair_ids = self._row_offsets[i] + j - start[i]
+        excluded_ids = np.sort(pair_ids[is_inside])
         # For each excluded pair, the number of allowed pairs with a smaller id.
         self._num_allowed_before = excluded_ids - np.arange(len(excluded_ids))
         self.size = int(self._row_offsets[-1]) - len(excluded_ids)

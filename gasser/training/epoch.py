@@ -45,6 +45,7 @@ class EpochRunner:
             if self.stopping:
                 _, stopping_loss = mean_losses
                 self.stopping.update(stopping_loss)
+            # This is `losses[num_finished] = mean_losses`, without reading the index on the host.
             self.losses.index_copy_(0, self.num_finished.view(1), mean_losses[None])
             self.num_finished += 1
 

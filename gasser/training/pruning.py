@@ -22,13 +22,13 @@ class Pruner:
     """Stops a job whose validation score is weak. If each split is trained separately, only the first is checked."""
 
     should_prune: Callable[[str, float], bool]  # takes a milestone's name, such as "half", and the score there
-    has_callback: bool = False  # whether an earlier training has already been given the callback
+    callback_was_issued: bool = False
 
     def callback(self, trained: Trained, score: Score, device: torch.device) -> Callback | None:
         """Returns a callback that raises PrunedError at a weak score, or None if this is not the first training."""
-        if self.has_callback:
+        if self.callback_was_issued:
             return None
-        self.has_callback = True
+        self.callback_was_issued = True
         framework = trained.method.framework
         assert isinstance(framework, NetworkFramework)
         remaining_milestones = _milestones(framework)
@@ -39,7 +39,10 @@ class Pruner:
                 del remaining_milestones[name]
             if is_finished:
                 reached.append("the end")
-            if reached and self.should_prune(reached[-1], _score_without_side_effects(trained, score, device)):
+            if not reached:
+                return
+            val_score = _score_without_side_effects(trained, score, device)
+            if self.should_prune(reached[-1], val_score):
                 raise PrunedError
 
         return check

@@ -25,7 +25,7 @@ class EarlyStopping:
     def update(self, loss: Tensor) -> None:
         is_active = self._bad_epochs < self._patience
         is_better = is_active & (loss < self._best_loss)
-        # The CPU skips the copy unless the loss improved. A GPU always runs it, since the test would synchronise.
+        # The CPU skips the copy unless the loss improved. A GPU always runs it, since an `if` would synchronise.
         is_on_gpu = not is_better.is_cpu
         if is_on_gpu or is_better:
             for best, current in zip(self._best_weights, self._weights, strict=True):
