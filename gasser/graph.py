@@ -79,9 +79,9 @@ class Graph:
     schema: dict[str, Any] = field(default_factory=dict)  # how a user's columns became the features, as JSON values
     summary: dict[str, Any] = field(default_factory=dict)  # statistics of the raw data, to detect a shift in new data
     kinds: Tensor | None = None  # (n,): each node's type from 0, or UNKNOWN_KIND, if the user has declared types
-    # Components read the property `directed`, which infers the answer from the edges if `resolved_directed` is None.
-    resolved_directed: bool | None = None  # the user's setting or, without one, what was inferred on loading
-    user_directed: bool | None = None  # the user's setting alone, so that a task that removes edges can infer again
+    # These two fields are the inputs of the property `directed`, which is what components read.
+    user_directed: bool | None = None  # the setting `dataset.directed`; None if the user has not set it
+    resolved_directed: bool | None = None  # the answer that `with_resolved_direction` stored
     batch_examples: Tensor | None = None  # in a mini-batch, the index in the full data of each node, or of each graph
     members: Members | None = None  # in a set of graphs, which nodes belong to each
     edge_rows: EdgeRows | None = None  # the edge table before merging, if it has repeats, attributes or times
@@ -214,6 +214,8 @@ class Graph:
             return False
         if self.resolved_directed is not None:
             return self.resolved_directed
+        if self.user_directed is not None:
+            return self.user_directed
         if self.members is not None:  # inferring it would make a graph's features depend on the other graphs
             return False
         return looks_directed(self.edges, self.directions, self.num_nodes, self.node_ids)

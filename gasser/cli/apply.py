@@ -152,7 +152,7 @@ def _read_graph(arguments: argparse.Namespace, settings: dict[str, Any], model: 
     dataset = File.with_keys(arguments.edges, keys)
     contents = dataset.contents(schema)
     graph = contents.graph(schema)
-    return replace(graph, resolved_directed=dataset.directed)
+    return replace(graph, user_directed=dataset.directed)
 
 
 def _write_outputs(

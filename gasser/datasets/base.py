@@ -103,9 +103,8 @@ class Dataset(Component, ABC):
         return graph.scaled(fitted_scaling)
 
     def _resolve_direction(self, graph: Graph) -> Graph:
-        user_directed = self.directed
-        if user_directed is None:  # The user may have passed it to `gasser.read`, which stores it in the graph.
-            user_directed = graph.resolved_directed
+        # A graph from `gasser.read` carries the `directed` argument of that call.
+        user_directed = graph.user_directed if self.directed is None else self.directed
         graph = graph.with_resolved_direction(user_directed)
         if not graph.is_symmetric:
             treatment = "directed" if graph.directed else "undirected"

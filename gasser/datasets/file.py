@@ -72,7 +72,7 @@ class File(Dataset, Keys):
         return read_one_source(self.path, self.nodes, keys=self)
 
     def read(self, root: Path) -> Graph:
-        return replace(self.contents().graph(), resolved_directed=self.directed)
+        return replace(self.contents().graph(), user_directed=self.directed)
 
     def read_inductive(self, root: Path, train_nodes: Tensor) -> Graph:
         return FileGraph.from_dataset(self).with_encoding_fitted_on(train_nodes)
@@ -81,7 +81,7 @@ class File(Dataset, Keys):
         """Reads new data with a trained model's `schema`: its feature encoding, and its settings unless set here."""
         with_trained_settings = self.with_stored_defaults(schema)
         graph = with_trained_settings.contents(schema).graph(schema)
-        return replace(graph, resolved_directed=self.directed)
+        return replace(graph, user_directed=self.directed)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -99,7 +99,7 @@ class FileGraph(Graph):
     @classmethod
     def from_dataset(cls, dataset: File, stated_keys: frozenset[str] = frozenset()) -> "FileGraph":
         contents = dataset.contents()
-        graph = replace(contents.graph(), resolved_directed=dataset.directed)
+        graph = replace(contents.graph(), user_directed=dataset.directed)
         graph_fields = {field.name: getattr(graph, field.name) for field in fields(Graph)}
         return cls(**graph_fields, dataset=dataset, contents=contents, stated_keys=stated_keys)
 
@@ -125,7 +125,7 @@ class FileGraph(Graph):
         dataset = self.dataset.with_stored_defaults(trained_schema)
         dataset = replace(dataset, id=self.dataset.id)  # Keep this graph's id column, not the model's.
         graph = replace(self.contents, keys=dataset).graph(trained_schema)
-        kept_fields = ["resolved_directed"]
+        kept_fields = ["user_directed"]
         has_same_nodes = graph.node_ids == self.node_ids
         if has_same_nodes:
             kept_fields += ["labels", "class_names", "targets", "target_names", "splits"]

@@ -174,7 +174,7 @@ def test_auto_takes_what_each_graph_has_to_offer(caplog):
     # Only the direction of the edges tells the classes apart.
     arcs = torch.from_numpy(np.random.default_rng(0).integers(300, size=(2, 1500))) + torch.tensor([[0], [300]])
     name, accuracy = chosen(
-        replace(Graph.build(useless.features, arcs, labels=torch.arange(600) // 300), resolved_directed=True)
+        replace(Graph.build(useless.features, arcs, labels=torch.arange(600) // 300), user_directed=True)
     )
     assert name in ("profile", "all") and accuracy > 95
 

@@ -196,3 +196,16 @@ def test_named_attributes_beside_the_weights_of_no_edges_are_read():
     no_edges = {"edge_index": torch.zeros(2, 0, dtype=torch.long), "edge_weight": torch.zeros(0)}
     graph = gasser.read(Data(age=torch.tensor([1.0, 5, 2]), num_nodes=3, **no_edges))
     assert (graph.num_nodes, graph.num_edges, graph.num_features) == (3, 0, 1)
+
+
+def test_evaluate_follows_the_direction_that_was_passed_to_read():
+    edges, nodes = payments()
+    both_ways = pd.concat([edges, edges.assign(source=edges["target"], target=edges["source"], amount=1.0)])
+    widths = []
+
+    def features_of(data):
+        widths.append(data.num_features)
+        return data.x
+
+    gasser.evaluate(features_of, gasser.read(both_ways, nodes=nodes, directed=False), task="links")
+    assert widths == [loaded(both_ways, nodes, directed=False).num_features]
