@@ -5,7 +5,7 @@ import networkx as nx
 import pandas as pd
 import pytest
 import torch
-from torch_geometric.data import Batch, Data
+from torch_geometric.data import Batch, Data, HeteroData
 from torch_geometric.utils import from_networkx, from_smiles
 
 import gasser
@@ -107,6 +107,17 @@ def test_a_batch_is_a_set_unless_its_labels_are_its_nodes():
     assert gasser.read(batch).members is None
     bare = Batch.from_data_list([Data(edge_index=torch.tensor([[0], [1]]), num_nodes=2)] * 3)
     assert gasser.read(bare).num_nodes == 6
+
+
+def test_a_batch_of_heterogeneous_graphs_with_node_labels_is_one_graph():
+    data = HeteroData()
+    data["paper"].x = torch.arange(4.0)[:, None]
+    data["paper"].y = torch.tensor([0, 1, 1, 0])
+    data["author"].num_nodes = 2
+    data["author", "writes", "paper"].edge_index = torch.tensor([[0, 0, 1, 1], [0, 1, 2, 3]])
+    graph = gasser.read(Batch.from_data_list([data, data]))
+    assert graph.members is None
+    assert graph.labels.tolist() == [0, 1, 1, 0] * 2
 
 
 def test_a_smiles_that_does_not_parse_is_named_and_shifts_no_label(tmp_path, caplog):

@@ -69,7 +69,8 @@ def read_set(source: Any, nodes: Any, graphs: Any, keys: Keys, expects_set: bool
 def graphs_in(source: Any, expects_set: bool) -> Any:
     """The sequence of graphs in a list, a torch dataset or a PyG `Batch`. None if `source` is not a set."""
     if _is_instance(source, "torch_geometric.data", "Batch"):  # A batch without graph-level labels is one graph.
-        has_graph_labels = source.y is not None and len(source.y) == source.num_graphs
+        labels = getattr(source, "y", None)  # a batch of `HeteroData` may lack the attribute
+        has_graph_labels = labels is not None and len(labels) == source.num_graphs
         return source.to_data_list() if expects_set or has_graph_labels else None
     if _is_graph(source):
         return [source] if expects_set else None
