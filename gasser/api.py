@@ -265,7 +265,8 @@ def _choose_method(framework: Any, augmentation: Any, encoder: Any, named: Metho
     framework = framework or CcaSsg()
     checks.kind("framework", framework, Framework, "CcaSsg(epochs=100), from gasser.frameworks.cca_ssg")
     if augmentation is None:
-        uses_gasser = framework.defaults_to_gasser and len(framework.view_indexes) == 2
+        has_two_views = len(framework.view_indexes) == 2
+        uses_gasser = framework.defaults_to_gasser and has_two_views
         augmentation = Gasser(band="auto") if uses_gasser else NoAugmentation()
     checks.kind("augmentation", augmentation, Augmentation, "Gasser(drop=0.2), from gasser.augmentations.gasser")
     encoder = encoder or framework.encoder_class(**framework.encoder_defaults)
@@ -319,11 +320,11 @@ def _builtin_settings(graph: _BuiltinGraph, default_splits: list[int] | None) ->
 
 def _stated_settings(graph: FileGraph) -> dict[str, Any]:
     """The dataset settings that were passed to `read`."""
-    split_keys = sorted(graph.stated_keys & {"train_share", "val_share", "folds"})
+    split_keys = sorted(graph.stated_arguments & {"train_share", "val_share", "folds"})
     if split_keys and graph.splits:
         reason = graph.dataset.why_split_is_fixed(graph)
         raise GasserError(f"{split_keys[0]} cannot take effect: {reason}. Leave it out.")
-    keys = graph.stated_keys & {field.name for field in fields(Dataset)}
+    keys = graph.stated_arguments & {field.name for field in fields(Dataset)}
     settings = {name: getattr(graph.dataset, name) for name in keys}
     if split_keys:
         settings.setdefault("folds", None)  # a stated share turns the default cross-validation off

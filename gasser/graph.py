@@ -338,10 +338,10 @@ class Graph:
         )
 
     def with_encoding_fitted_on(self, nodes: Tensor) -> "Graph":
-        """For inductive learning, the graph with its feature encoding fitted on these nodes only.
+        """A hook for inductive learning: the subclass `FileGraph` refits its feature encoding on these nodes only.
 
-        A plain feature matrix has no encoding, so the graph is returned as it is. Features that would need refitting
-        raise an error here: only the subclass `FileGraph` has the table to refit them from.
+        This class has no table to refit from. It returns a graph with a plain feature matrix as it is, and raises an
+        error if the features would need refitting.
         """
         self.require_input_features()
         if self.schema.get("features") == "columns":

@@ -160,6 +160,6 @@ class Dataset(Component, ABC):
             scored[index] = validate_split(split, graph, index)
         if self.train_per_class is not None:
             for index, split in scored.items():
-                few_shot_rng = numpy_stream(seed, f"few {index}")
+                few_shot_rng = numpy_stream(seed, f"few {index}")  # renaming the stream would change the draws
                 scored[index] = subsample_train(split, graph, self.train_per_class, few_shot_rng)
         return scored

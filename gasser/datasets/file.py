@@ -28,7 +28,8 @@ class File(Dataset, Keys):
     """`path` holds the edges or a whole graph, and `nodes` a node table. Each is a file or a DataFrame.
 
     `path` may also be a networkx graph or a SciPy matrix. For a set of graphs, `graphs` is a table with a row for each.
-    The other arguments are the reader's settings, inherited from `Keys`, so a `File` is also passed as the `keys`.
+    The other arguments are the `dataset.*` config keys, which are fields of the two base classes. The readers take
+    their settings as a `Keys` object, so a `File` passes itself to them.
     See docs/files.md, docs/kinds.md and docs/whole-graphs.md.
     """
 
@@ -42,12 +43,13 @@ class File(Dataset, Keys):
         Keys.__post_init__(self)
 
     @classmethod
-    def with_keys(cls, path: Any, keys: dict[str, Any]) -> "File":
+    def with_keys(cls, path: Any, arguments: dict[str, Any]) -> "File":
+        """Like the constructor, but an unknown argument raises an error that lists the valid config keys."""
         valid = sorted(field.name for field in fields(cls))
-        unknown = set(keys) - set(valid)
+        unknown = set(arguments) - set(valid)
         if unknown:
             raise GasserError(f"There is no key {min(unknown)} for files: choose from {', '.join(valid)}.")
-        return cls(**(keys | {"path": path}))
+        return cls(**(arguments | {"path": path}))
 
     def files(self, root: Path) -> list[Path] | None:
         sources = [*sources_in(self.path), *sources_in(self.nodes), *sources_in(self.graphs)]
@@ -57,7 +59,8 @@ class File(Dataset, Keys):
             return list(tu_dataset_files.values())
         for path in paths:
             limits.check_file(path)
-        return paths if len(paths) == len(sources) else None  # Otherwise, some source is an object in memory.
+        has_source_in_memory = len(paths) < len(sources)
+        return None if has_source_in_memory else paths
 
     def contents(self, schema: Schema | None = None) -> "Tables | Arrays | GraphSet":
         """Parses the input, without encoding its columns yet. Pass `schema` when the data is for a trained model."""
@@ -90,18 +93,18 @@ class FileGraph(Graph):
 
     dataset: File
     contents: "Tables | Arrays | GraphSet"
-    stated_keys: frozenset[str]  # the settings that the caller passed, which a method's defaults must not override
+    stated_arguments: frozenset[str]  # the names that the caller passed; a method's defaults must not override them
 
     @classmethod
-    def read(cls, path: Any, keys: dict[str, Any]) -> "FileGraph":
-        return cls.from_dataset(File.with_keys(path, keys), stated_keys=frozenset(keys))
+    def read(cls, path: Any, arguments: dict[str, Any]) -> "FileGraph":
+        return cls.from_dataset(File.with_keys(path, arguments), stated_arguments=frozenset(arguments))
 
     @classmethod
-    def from_dataset(cls, dataset: File, stated_keys: frozenset[str] = frozenset()) -> "FileGraph":
+    def from_dataset(cls, dataset: File, stated_arguments: frozenset[str] = frozenset()) -> "FileGraph":
         contents = dataset.contents()
         graph = replace(contents.graph(), user_directed=dataset.directed)
         graph_fields = {field.name: getattr(graph, field.name) for field in fields(Graph)}
-        return cls(**graph_fields, dataset=dataset, contents=contents, stated_keys=stated_keys)
+        return cls(**graph_fields, dataset=dataset, contents=contents, stated_arguments=stated_arguments)
 
     def with_encoding_fitted_on(self, nodes: Tensor) -> Graph:
         """Refits the encoding of the columns on these nodes only, for an inductive task."""
@@ -115,33 +118,32 @@ class FileGraph(Graph):
         )
 
     def encoded_with(self, trained_schema: Schema) -> Graph:
-        """This graph with its columns encoded as a trained model's were.
+        """Rebuilds this graph from its tables, so that its features are made as a trained model's were.
 
         The model's settings can change the nodes, as when it predicts another node type. This graph's labels and
         splits are indexed by node, so they are kept only if the nodes stay the same.
         """
-        if not self._needs_encoding(trained_schema):
+        if not self._must_rebuild_for(trained_schema):
             return self
         dataset = self.dataset.with_stored_defaults(trained_schema)
         dataset = replace(dataset, id=self.dataset.id)  # Keep this graph's id column, not the model's.
-        graph = replace(self.contents, keys=dataset).graph(trained_schema)
+        contents = replace(self.contents, keys=dataset)
+        graph = contents.graph(trained_schema)
         kept_fields = ["user_directed"]
         has_same_nodes = graph.node_ids == self.node_ids
         if has_same_nodes:
             kept_fields += ["labels", "class_names", "targets", "target_names", "splits"]
         return replace(graph, **{name: getattr(self, name) for name in kept_fields})
 
-    def _needs_encoding(self, trained_schema: Schema) -> bool:
+    def _must_rebuild_for(self, trained_schema: Schema) -> bool:
         if trained_schema == self.schema:
             return False
         if is_set_schema(trained_schema) != is_set_schema(self.schema):
             return False  # No encoding can fix this mismatch, which the model reports.
-        has_feature_matrix = self.schema.get("features") == "array"
-        if not has_feature_matrix:  # The features were derived, from columns or edges, and must match the model's.
-            return True
-        model_ignores_features = trained_schema["features"] == "structural"  # It builds its own from the edges.
-        model_reads_edge_tables = "edge_columns" in trained_schema or "relations" in trained_schema
-        return model_ignores_features or model_reads_edge_tables
+        graph_has_derived_features = self.schema.get("features") != "array"  # from columns or from edges
+        model_needs_structural_features = trained_schema.get("features") == "structural"
+        model_needs_edge_tables = "edge_columns" in trained_schema or "relations" in trained_schema
+        return graph_has_derived_features or model_needs_structural_features or model_needs_edge_tables
 
 
 def as_graph(data: Any, *, labelled: bool = True, schema: Schema | None = None) -> Graph:

@@ -149,8 +149,8 @@ def _normalise_stated_kind(stated: str, known_kinds: Collection[str], keys: Keys
         return normalised
     all_stated = [name for pair in _stated_kinds(keys).values() for name in pair]
     one_spelling_each = {folded(name): name for name in all_stated}.values()  # Paper and paper are one kind.
-    with_same_normal_form = [name for name in one_spelling_each if kind_from_name(name) == normalised]
-    if len(with_same_normal_form) > 1:  # Different kinds must stay apart, and type1 and type2 would both become type.
+    colliding_kinds = [name for name in one_spelling_each if kind_from_name(name) == normalised]
+    if len(colliding_kinds) > 1:  # Different kinds must stay apart, and type1 and type2 would both become type.
         return folded(stated)
     return normalised
 
@@ -188,24 +188,26 @@ def _infer_kind(relation: str, column: str, node_ids: pa.Array, ids_by_kind: Map
         return matching[0]
     if not matching and named_kind is None:
         return f"{relation}_{column}"  # a new kind, with no node table
-    return named_kind
+    return named_kind  # The ids match no table, or several.
 
 
 def _check_no_row_ids(relations: Mapping[str, Edges], node_table_kinds: Sequence[str], keys: Keys) -> None:
     """Raises if a column of row ids, such as the first of order_id,customer,shop, was taken for the sources."""
-    num_mentions = Counter([*node_table_kinds, keys.kind])
+    # A kind is in use if it has a node table, is the predicted kind, or is the source or target of a relation.
+    predicted_kind = keys.kind  # None if the user has not set it
+    num_uses = Counter([*node_table_kinds, predicted_kind])
     for edges in relations.values():
-        num_mentions.update(edges.kinds)
+        num_uses.update(edges.kinds)
     for name, edges in relations.items():
         has_stated_kinds = name in _stated_kinds(keys)
         # With only two columns, both must hold nodes.
         if has_stated_kinds or edges.table is None or len(edges.table.nonempty_columns()) <= 2:
             continue
         column = edges.side_names[0]
-        is_in_no_other_table = num_mentions[edges.kinds[0]] == 1
+        source_kind, source_nodes = edges.kinds[0], edges.ends[0]
+        kind_is_used_only_here = num_uses[source_kind] == 1
         num_rows = len(edges.table)
-        source_nodes = edges.ends[0]
-        if is_in_no_other_table and num_rows >= _MIN_ROWS_FOR_ROW_IDS and len(np.unique(source_nodes)) == num_rows:
+        if kind_is_used_only_here and num_rows >= _MIN_ROWS_FOR_ROW_IDS and len(np.unique(source_nodes)) == num_rows:
             raise GasserError(
                 f"{edges.name}: {column!r} differs in every row, and is in no other table. If it only names the rows, "
                 f"set 'dataset.ignore=[{as_values(*keys.ignore, column)}]'. If it holds nodes, set "
@@ -301,9 +303,9 @@ def edge_keys(table: Table, keys: Keys) -> Keys:
 
 
 def node_keys(kind: str, table: Table, keys: Keys) -> Keys:
-    """The settings for one kind's node table, without the columns that the table lacks.
+    """The settings for one kind's node table. Drops from each setting the columns that this table lacks.
 
-    If `dataset.id` is such a column, a column that is named after the kind holds the ids.
+    If the table has no `dataset.id` column, the ids come from the column named after the kind, such as paper_id.
     """
     settings: dict[str, Any] = {}
     for setting in COLUMN_LISTS:

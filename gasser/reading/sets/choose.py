@@ -31,11 +31,11 @@ def read_set(source: Any, nodes: Any, graphs: Any, keys: Keys, expects_set: bool
     tu_paths = tu_files(path) if path else {}
     # A list of graphs, a TUDataset folder and a table of molecules need no separate table of nodes or graphs.
     is_self_contained = graph_list is not None or bool(tu_paths) or keys.smiles is not None
-    is_edge_table = keys.graph is not None and not is_self_contained
+    is_edge_table_of_set = keys.graph is not None and not is_self_contained
     single_graph_keys = [name for name in _SINGLE_GRAPH_KEYS if getattr(keys, name)]
-    if (is_self_contained or is_edge_table) and single_graph_keys:
+    if (is_self_contained or is_edge_table_of_set) and single_graph_keys:
         raise GasserError(f"dataset.{single_graph_keys[0]} describes one graph, and this is a set: leave it out.")
-    if is_edge_table:
+    if is_edge_table_of_set:
         from gasser.reading.sets.edge_table import read_edge_table
 
         return read_edge_table(source, nodes, graphs, keys)

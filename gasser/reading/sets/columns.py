@@ -19,6 +19,11 @@ _MAX_CATEGORICAL_COLUMNS = 32  # In a wider array of integers, no column is cate
 _MAX_CATEGORIES = 200  # An integer column with more distinct values is not categorical.
 _MAX_SUMMARISED_COLUMNS = 1000
 
+# The keys of an array's schema, as stored models spell them. A model that was trained on a table has none of them.
+_NUM_INPUT_COLUMNS = "stored"
+_CATEGORICAL_INDICES = "coded"
+_CATEGORIES = "codes"  # a list for each categorical column
+
 
 class Columns(Protocol):
     """Attributes with one row per node or edge. `fit` returns a JSON schema, which `encode` applies to any rows.
@@ -38,11 +43,7 @@ class Columns(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class ArrayColumns:
-    """`Columns` in an array. The features are the numeric columns unchanged, then the categorical ones, one-hot.
-
-    In the schema, "stored" is the number of input columns, "coded" lists the categorical ones, and "codes" lists
-    the categories of each of those.
-    """
+    """`Columns` in an array. The features are the numeric columns unchanged, then the categorical ones, one-hot."""
 
     name: str
     values: Any  # (rows, d): a NumPy array or a CSR one
@@ -65,24 +66,29 @@ class ArrayColumns:
         categories = [np.unique(self.values[:, index]).tolist() for index in self.categorical]
         num_columns = self.values.shape[1]
         width = num_columns - len(categories) + sum(map(len, categories))
-        return {"stored": num_columns, "coded": list(self.categorical), "codes": categories, "width": width}
+        return {
+            _NUM_INPUT_COLUMNS: num_columns,
+            _CATEGORICAL_INDICES: list(self.categorical),
+            _CATEGORIES: categories,
+            "width": width,
+        }
 
     def encode(self, schema: Schema) -> "scipy.sparse.csr_array":
         num_columns = self.values.shape[1]
-        # An unnamed array that has the encoded width is taken to be one-hot already, as PyG's TUDataset is.
-        if num_columns == schema["width"] and num_columns != schema.get("stored") and self.names is None:
-            return scipy.sparse.csr_array(self.values, dtype=np.float32)
-        if num_columns != schema.get("stored"):
+        if num_columns != schema.get(_NUM_INPUT_COLUMNS):
+            is_already_one_hot = self.names is None and num_columns == schema["width"]  # as in PyG's TUDataset
+            if is_already_one_hot:
+                return scipy.sparse.csr_array(self.values, dtype=np.float32)
             advice = "give the graphs in that form"
             raise GasserError(f"{self.name} has {num_columns} columns, unlike what the model was trained on: {advice}.")
-        numeric = self.values[:, self._numeric_indices(schema)] if schema["coded"] else self.values
+        numeric = self.values[:, self._numeric_indices(schema)] if schema[_CATEGORICAL_INDICES] else self.values
         blocks = [scipy.sparse.csr_array(numeric, dtype=np.float32)]
-        for index, categories in zip(schema["coded"], schema["codes"], strict=True):
+        for index, categories in zip(schema[_CATEGORICAL_INDICES], schema[_CATEGORIES], strict=True):
             blocks.append(self._one_hot(index, categories))
         return scipy.sparse.hstack(blocks, "csr")
 
     def summary(self, schema: Schema) -> dict[str, Summary]:
-        if scipy.sparse.issparse(self.values) or self.values.shape[1] != schema.get("stored"):
+        if scipy.sparse.issparse(self.values) or self.values.shape[1] != schema.get(_NUM_INPUT_COLUMNS):
             return {}
         indices = self._numeric_indices(schema)[:_MAX_SUMMARISED_COLUMNS]
         columns = {self._column_name(index): self.values[:, index] for index in indices}
@@ -90,7 +96,7 @@ class ArrayColumns:
         return {name: {"numbers": number_summary(column.astype(np.float32))} for name, column in non_binary.items()}
 
     def _numeric_indices(self, schema: Schema) -> list[int]:
-        return [index for index in range(schema["stored"]) if index not in schema["coded"]]
+        return [index for index in range(schema[_NUM_INPUT_COLUMNS]) if index not in schema[_CATEGORICAL_INDICES]]
 
     def _column_name(self, index: int) -> str:
         return self.names[index] if self.names else f"{self.name}[{index}]"

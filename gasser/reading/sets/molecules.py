@@ -55,8 +55,9 @@ def read_molecules(source: Any, keys: Keys) -> TableSet:
     bond_columns = ArrayColumns("The bonds' data", bond_types, categorical=[0], names=["bond"])
     parsed_table = table.take_rows(np.array(parsed_rows))
     parsed_smiles = [all_smiles[row] for row in parsed_rows]
-    # The reader has dropped any empty rows from `table`. Those of a DataFrame count as left out, unlike a file's.
-    num_rows = len(table) if path_of(source) else len(source)
+    # `table` lacks the input's empty rows. Report a DataFrame's empty rows as left out, but not a file's blank lines.
+    is_file = path_of(source) is not None
+    num_input_rows = len(table) if is_file else len(source)
     return TableSet(
         name=table.name,
         keys=keys,
@@ -65,14 +66,14 @@ def read_molecules(source: Any, keys: Keys) -> TableSet:
         node_columns=atom_columns,
         edge_columns=bond_columns if keys.edge_features else None,
         ids=read_graph_ids(parsed_table, keys.id) or _unique_ids(parsed_smiles),
-        notes={"left_out": num_rows - len(parsed_rows)},
+        notes={"left_out": num_input_rows - len(parsed_rows)},
         graphs=parsed_table,
         smiles=parsed_smiles,
     )
 
 
 def _parse_smiles(all_smiles: list[str]) -> tuple[list[int], list[np.ndarray], list[np.ndarray]]:
-    """Returns the indices of the rows that parse, and for each of those its `_atom_features` and its `_bond_rows`."""
+    """Returns the indices of the rows that parse, and each parsed molecule's `_atom_features` and `_bond_rows`."""
     from rdkit import Chem, rdBase
 
     parsed_rows, atoms, bonds = [], [], []

@@ -32,7 +32,7 @@ def read_pyg_dataset(dataset: Iterable[Any], keys: Keys, name: str = "The set") 
     # An attribute's length shows whether it is per node, per edge or per graph. The largest graph is least ambiguous.
     largest = graphs[np.argmax(np.add(node_counts, edge_counts))]
     is_default_label = keys.label == Keys().label
-    label_key = "y" if is_default_label and "y" in largest else keys.label
+    label_key = "y" if is_default_label and "y" in largest else keys.label  # PyG calls the label y
     largest_arrays = Arrays(largest, keys)
     node_attrs = [key for key in largest_arrays.node_attributes() if key not in ("y", label_key)]
     edge_attrs = [key for key in largest_arrays.edge_attributes() if key != label_key]
