@@ -170,8 +170,7 @@ def test_every_shipped_space_holds_valid_values_and_the_learning_rate(framework)
 
 @pytest.mark.parametrize(("declared", "choices"), [("range(0.1,0.4,0.1)", [0.1, 0.2, 0.3]), ("range(2)", [0, 1])])
 def test_a_range_in_a_space_holds_what_it_does_in_a_sweep(declared, choices):
-    job = Job.from_overrides(["experiment=search", "method=random"])
-    job.config["search"]["space"] = {"augmentation": {"mask": declared}}
+    job = Job.from_overrides(["experiment=search", "method=random", f"++search.space.augmentation.mask='{declared}'"])
     assert list(space_of(job, Composer()).dimensions["augmentation.mask"].choices) == choices
 
 
