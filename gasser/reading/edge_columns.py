@@ -1,8 +1,10 @@
 """Reads an edge table's attribute columns: all but source, target and weight.
 
-Each column is read as one of four kinds: "number", "category", "date" (a calendar date, converted to days) or "time"
-(a plain number that serves as a timestamp, such as a step or Unix seconds). "The time column" is the column that
-`dataset.time` names. Its kind is "date" or "time".
+An `EdgeColumn` has one of four kinds: "number", "category", "date" (a calendar date, converted to days) or "time"
+(a plain number that serves as a timestamp, such as a step or Unix seconds). Its schema entry has the same kind, except
+that a "number" column of yes and no has a "boolean" entry.
+
+"The time column" is the column that `dataset.time` names. Its kind is "date" or "time".
 """
 
 import logging
@@ -29,7 +31,7 @@ from gasser.reading.table import Table, matches
 log = logging.getLogger(__name__)
 
 TIME_COLUMN_NAME = re.compile(r"(edge_)?(t|ts|time|date|datetime|step|day|week|month|year)|.*timestamp.*|.*_(at|date)")
-_YEAR_LAST = r"^((\d\d?\.|[0-3]?\d[0-3]\d)(19|20)\d\d)?$"  # 01.2024, 31012024, or a missing value
+_NUMBER_WITH_YEAR_LAST = r"^((\d\d?\.|[0-3]?\d[0-3]\d)(19|20)\d\d)?$"  # 01.2024, 31012024, or a missing value
 _CODE_COLUMN_NAME = re.compile(r"(.*[_ ])?(id|type|code)")
 # The parts of a `kinds.learn_numeric` entry that say how to parse a column. The other parts impute and centre node
 # features, which edge columns do not need. "size" is the mean magnitude, which tells whether 1,234 is 1234 or 1.234.
@@ -110,7 +112,7 @@ def _read_time(table: Table, name: str, keys: Keys) -> _Attribute:
     if entry is None or entry["kind"] not in ("number", "date"):
         raise GasserError(f"{cells.where} holds neither dates nor numbers: fix it, or name another in dataset.time.")
     if entry["kind"] == "number":
-        if matches(cells.distinct_texts, _YEAR_LAST).all():
+        if matches(cells.distinct_texts, _NUMBER_WITH_YEAR_LAST).all():
             raise GasserError(
                 f"{cells.where} seems to hold dates with the year last, and as numbers they are out of order: write "
                 "them as in 2024-01-31, or name another column in dataset.time."
@@ -141,19 +143,19 @@ def _infer_feature_entry(cells: Cells, keys: Keys) -> kinds.SchemaEntry | None:
     table, name = cells.table, cells.name
     is_kept_by_user = name in table.find_all(*keys.keep)
     is_named_like_a_code = bool(_CODE_COLUMN_NAME.fullmatch(folded(name)))
+    is_named_like_a_time = bool(TIME_COLUMN_NAME.fullmatch(folded(name)))
     if name in table.find_all(*keys.categories) or (is_named_like_a_code and not is_kept_by_user):
         return _infer_category_entry(cells)
     entry = _infer_numeric_entry(cells, keys, keep_as_is=is_kept_by_user)
     if entry is None:  # the column holds text
-        is_time_of_day = TIME_COLUMN_NAME.fullmatch(folded(name))  # which a log often has beside its date column
-        if not is_time_of_day:
+        if not is_named_like_a_time:  # a log often has a column of clock times beside its dates, which is allowed
             kinds.check_no_clock_times(cells)
         return _infer_category_entry(cells)
-    if entry["kind"] == "left out":  # the column is empty or constant
+    if entry["kind"] == "left out":  # `kinds` found the column empty or constant
         return None
     if entry["kind"] == "date":
         return entry
-    if entry["kind"] == "number" and TIME_COLUMN_NAME.fullmatch(folded(name)):
+    if entry["kind"] == "number" and is_named_like_a_time:
         return entry | {"kind": "time"}
     if not is_kept_by_user and leaks.is_row_number_column(table, name):
         return None
@@ -178,9 +180,11 @@ def _infer_numeric_entry(cells: Cells, keys: Keys, keep_as_is: bool) -> kinds.Sc
 
 
 def _infer_category_entry(cells: Cells) -> kinds.SchemaEntry | None:
-    """Returns None if the column is constant, or if no value occurs in at least `MIN_CATEGORY_ROWS` rows."""
     largest_count = np.bincount(cells.codes).max()
-    return {"name": cells.name, "kind": "category"} if MIN_CATEGORY_ROWS <= largest_count < len(cells.codes) else None
+    is_constant = largest_count == len(cells.codes)
+    if is_constant or largest_count < MIN_CATEGORY_ROWS:
+        return None
+    return {"name": cells.name, "kind": "category"}
 
 
 def _encode_column(cells: Cells, entry: kinds.SchemaEntry, keys: Keys, extra_advice: str = "") -> EdgeColumn:
@@ -192,7 +196,8 @@ def _encode_column(cells: Cells, entry: kinds.SchemaEntry, keys: Keys, extra_adv
         return EdgeColumn(name, kind, _parse_days(cells, entry, keys, advice))
     if kind == "time":
         return EdgeColumn(name, kind, cells.checked_numbers(advice).astype(np.float64))
-    return EdgeColumn(name, "number", kinds.numeric_values(cells, kind, advice).astype(np.float32))
+    numbers = kinds.numeric_values(cells, kind, advice)  # booleans become 0 and 1
+    return EdgeColumn(name, "number", numbers.astype(np.float32))
 
 
 def _parse_days(cells: Cells, entry: kinds.SchemaEntry, keys: Keys, advice: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Finds a table's header: the row that names the source and target columns, or the node id column."""
+"""Finds a table's header: the row that names the node id column, or the source and target columns (an edge's ends)."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from gasser.reading.keys import Column, Keys, folded
 NUMBER = re.compile(r"[+-]?[\d.,]+([eE][+-]?\d+)?")
 MAX_HEADER_ROWS = 100  # the header is searched for in this many first rows
 MATRIX_ADVICE = "A matrix needs the same ids in its first row and its first column, or in neither."
-_MAX_MULTI_CELL_ROWS = 5  # the search for a header such as from,to ends after this many rows with several cells
+_MAX_DATA_ROWS_SEARCHED = 5  # the search for a header such as from,to stops after this many rows that may be data
 _SAMPLE_ROWS = 10  # a possible header and the rows that it is compared with
 _MAX_EDGE_LIST_COLUMNS = 10  # a wider table may be an adjacency matrix
 _FRACTION = re.compile(r"-?\d*[.,]\d+")
@@ -69,7 +69,7 @@ class TableSpec:
 
     @property
     def needs_names(self) -> bool:
-        """Whether the table needs a header to find the required columns. `source` and `target` default to 0 and 1."""
+        """Whether a header is needed to find the required columns. `source` and `target` default to the first two."""
         if self.header is False:
             return False
         names_with_default_position = set() if self.is_node_table else {"source", "target"}
@@ -138,19 +138,19 @@ def named_header(rows: Rows, spec: TableSpec) -> Header | None:
 
 
 def _aliased_header(rows: Rows, spec: TableSpec) -> Header | None:
-    multi_cell_rows_above = 0
+    possible_data_rows = 0
     for position, row in enumerate(rows):
         aliases = spec.find_end_aliases(row)
         if aliases:
             is_title = _is_wider_than_next_row(rows, position) or _is_date_range(row, aliases)
-            # Below rows that may be data, "from" and "to" may be node ids, which would occur in other rows too.
-            are_node_ids = multi_cell_rows_above > 0 and _count_rows_with_any(rows, aliases) > 1
+            # If the data may have begun, and "from" or "to" occurs in another row too, the words are node ids.
+            are_node_ids = possible_data_rows > 0 and _count_rows_with_any(rows, aliases) > 1
             if not is_title and not are_node_ids:
                 return Header(row, skipped=position + 1)
         filled_cells = [cell for cell in row if cell]
-        if len(filled_cells) > 1:
-            multi_cell_rows_above += 1
-        if multi_cell_rows_above == _MAX_MULTI_CELL_ROWS:
+        if len(filled_cells) > 1:  # a single cell is a title or a note
+            possible_data_rows += 1
+        if possible_data_rows == _MAX_DATA_ROWS_SEARCHED:
             break
     return None
 

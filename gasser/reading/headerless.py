@@ -32,7 +32,7 @@ _HASH_OR_NUMBER = r"[\da-fA-F-]{8,}|\d+"
 _HAND_TYPED_ROWS = 10  # a table with at most this many rows is assumed to be typed by hand, and not exported
 _MIN_MATRIX_SIZE = 3  # a smaller table is a matrix only with dataset.layout=matrix
 MAX_EDGE_LIST_WIDTH = 4  # source, target, weight and time
-_MAX_OTHER_COLUMNS = 3  # a square table with more columns than this, besides source and target, may be a matrix
+_MAX_OTHER_COLUMNS = 3  # besides source and target. With more, a table that is only about square may be a matrix.
 _MIN_STATED_NODES = 3  # a smaller number in the first row is more likely an id than a count of the nodes
 _MAX_COUNT_DIGITS = 19  # those of a 64-bit integer
 _SAMPLE_EDGES = 10_000
@@ -174,9 +174,10 @@ def _first_row_looks_like_edge(table: Table, row: list[str], first_row_ids: pa.A
     is_text_above_numbers = has_others and other_is_number.all()
     if is_text_above_numbers or matches(first_row_ids, COMMON_HEADING).any():
         return False
-    is_only_row = len(table) == 1 and not table.from_spreadsheet
+    # The only row of a CSV or Excel file is more likely a header with no data.
+    is_lone_edge = len(table) == 1 and not table.from_spreadsheet
     has_weight = any(map(NUMBER.fullmatch, row[2:]))
-    if is_only_row or has_weight:
+    if is_lone_edge or has_weight:
         return True
     if _are_numbered_headings(first_row_ids, other_ids, len(table)):
         return False
@@ -241,11 +242,11 @@ def check_other_columns(table: Table, end_columns: list[str], ids: pa.Array, end
         # An adjacency list has one row for each source. With three columns, "ann,likes,bob" is the likelier layout.
         may_be_adjacency_list = has_unique_sources and len(table.columns) != 3
         raise _unknown_ends_error(table, starts_with_index, may_be_adjacency_list)
-    if starts_with_index:
+    if starts_with_index:  # 0,7,12
         raise _unknown_ends_error(table, starts_with_index=True, may_be_adjacency_list=True)
-    if has_unique_sources and _lists_neighbours(third_column, ids):
+    if has_unique_sources and _lists_neighbours(third_column, ids):  # ann,bob,cy
         raise _unknown_ends_error(table, starts_with_index=False, may_be_adjacency_list=True)
-    if not columns_share_ids and _holds_triples(targets, third_column, ids):
+    if not columns_share_ids and _holds_triples(targets, third_column, ids):  # 1,cites,2
         raise _unknown_ends_error(table, starts_with_index=False, may_be_adjacency_list=has_unique_sources)
 
 

@@ -22,10 +22,12 @@ _ITEM_COLUMN_NAME = re.compile(
 # letter case, so (?-i:e) is needed to exclude Excel's 1.23E+12, which is rounded.
 _NUMPY_INTEGER = r"^\d(\.\d+)?(?-i:e)\+(0\d|1[0-4])$"
 _INTEGER = rf"^[+-]?\d+(\.0*)?$|{_NUMPY_INTEGER}"
+_ZERO_PADDED_INTEGER = r"^0*(\d+?)(\.0*)?$"  # group 1 is the 7 of 007 or 7.0
 _WITH_THOUSANDS = r"^\d{1,3}(,\d{3})+$"
 # An id that was rounded to 1.2E+15, is a missing value, or contains a tab or a line break.
 _DAMAGED = r"^(\d(\.\d+)?e\+\d+|na|nan|null|none|[-?]+)$|[\t\n]"
-_FAILED_LOOKUP_WORDS = ("unknown", "undefined", "unassigned", "not found", "no match", "not available", "(not set)")
+# A placeholder is what the user's spreadsheet or export wrote in place of an id that it lacked.
+_PLACEHOLDER_WORDS = ("unknown", "undefined", "unassigned", "not found", "no match", "not available", "(not set)")
 _NON_CANONICAL_NUMBER = r"^0\d|^\d+[.e]"  # 007, 7.0 or 7e+00
 _ANY_SEPARATOR = "[,;|]"
 _CLEARLY_A_LIST = r";|^\["  # "bob;cy" or "[1, 2]". A comma alone is also common in names.
@@ -34,7 +36,7 @@ _MIN_LIST_SHARE = 0.1  # if more of the ids are clearly lists, the column holds 
 # A stray is a non-integer among integer ids. Strays are reported as misspelt only if they are few and rare.
 _MAX_STRAYS = 3
 _MIN_IDS_PER_STRAY = 10
-_MIN_IDS_FOR_PLACEHOLDERS = 11  # fewer ids have no clear style
+_MIN_IDS_FOR_PLACEHOLDERS = 11  # with fewer ids, a placeholder cannot be told from a real id
 _MIN_DIGIT_SHARE = 0.9  # if fewer of the ids have a digit, the ids are names
 _MIN_IDS_TO_COMPARE_RANGES = 10
 _MIN_RANGE_COVERAGE = 0.8  # ids that fill this share of their range count as consecutive
@@ -47,7 +49,7 @@ def normalise_numeric_ids(ids: pa.Array) -> pa.Array:
     has_exponent = matches(ids, _NUMPY_INTEGER)
     numbers = pc.if_else(has_exponent, ids, None).cast("float64")
     ids = pc.if_else(has_exponent, as_text(numbers), ids)
-    return pc.replace_substring_regex(ids, r"^0*(\d+?)(\.0*)?$", r"\1")
+    return pc.replace_substring_regex(ids, _ZERO_PADDED_INTEGER, r"\1")
 
 
 def merge_numeric_ids(edges: Edges, keys: Keys) -> Edges:
@@ -84,7 +86,8 @@ def _prefix_ids(edges: Edges) -> Edges:
     sources, targets = edges.split_by_side()
     source_ids = pc.binary_join_element_wise(edges.kinds[0], sources.ids, ":")
     target_ids = pc.binary_join_element_wise(edges.kinds[1], targets.ids, ":")
-    ends = np.concatenate([sources.ends, targets.ends + len(source_ids)])  # (1, m) and (1, m) to (2, m)
+    target_indices = targets.ends + len(source_ids)  # the target ids are placed after the source ids
+    ends = np.concatenate([sources.ends, target_indices])  # (2, m)
     return replace(edges, ids=pa.concat_arrays([source_ids, target_ids]), ends=ends)
 
 
@@ -199,14 +202,14 @@ def _suspicious_ids(ids: pa.Array) -> list[str]:
     may_be_real_names = ids_are_names and set(damaged) <= {"NA", "Na", "Nan"}  # NA is Namibia
     if damaged and not may_be_real_names:
         return damaged
-    return _failed_lookups(ids)
+    return _placeholder_ids(ids)
 
 
-def _failed_lookups(ids: pa.Array) -> list[str]:
+def _placeholder_ids(ids: pa.Array) -> list[str]:
     """Returns ids such as "unknown", and also 0 and -1 if no other id is an integer."""
     if len(ids) < _MIN_IDS_FOR_PLACEHOLDERS:
         return []
-    words = ids.filter(is_in(pc.utf8_lower(ids), pa.array(_FAILED_LOOKUP_WORDS))).tolist()
+    words = ids.filter(is_in(pc.utf8_lower(ids), pa.array(_PLACEHOLDER_WORDS))).tolist()
     integers = ids.filter(matches(ids, _INTEGER)).tolist()
     return words + integers if set(integers) <= {"0", "0.0", "-1"} else words
 
@@ -222,7 +225,8 @@ def _check_no_variants(ids: pa.Array, normalised: pa.Array, name: str, advice: s
 
 def check_one_kind(edges: Edges, keys: Keys) -> None:
     """Raises if equal ids may denote two kinds of node, such as user 7 and item 7, and the user has not said."""
-    if keys.bipartite is None and not edges.nodes_in_order and _looks_bipartite(edges):
+    is_edge_list = not edges.nodes_in_order  # a matrix or a graph file declares its nodes, so its ids are unambiguous
+    if keys.bipartite is None and is_edge_list and _looks_bipartite(edges):
         source, target = edges.side_names
         raise GasserError(
             f"{edges.name}: some ids stand under both {source!r} and {target!r}. If those are two "

@@ -26,7 +26,7 @@ MISSING_LABEL_WORDS = {
 }  # fmt: skip
 _MISSING_LABEL_CODES = (-1, -9, -99, -100, -999, -9999)  # in a numeric array
 _MISSING_LABEL_CODE_TEXT = re.compile(r"-(1|100|9+)([.,]0*)?")  # such codes as a table spells them: -1, -999.0
-_MIN_RELATIVE_STD = 1e-5  # float32 has 7 digits, so below this, under 2 are left for the differences between values
+_MIN_RELATIVE_STD = 1e-5  # float32 has 7 digits, so below this, the values' differences keep fewer than 2 digits
 _MAX_CLASS_CODES = 10
 
 

@@ -24,8 +24,9 @@ log = logging.getLogger(__name__)
 
 def id_column(table: Table, keys: Keys) -> str:
     name = table.find(keys.id)
-    if name is None and not table.has_header and isinstance(keys.id, str):
-        name = table.find(0)
+    id_is_given_by_name = isinstance(keys.id, str)  # and not by position
+    if name is None and id_is_given_by_name and not table.has_header:
+        name = table.find(0)  # no name can match without a header, so the first column holds the ids
     if name is None:
         first_cells = [as_text(column[:10]).tolist() for column in table.columns.values()]
         first_rows = zip(*first_cells, strict=True)
@@ -48,14 +49,14 @@ def read_nodes(table: Table, keys: Keys, fit_rows: np.ndarray | None = None) -> 
     labels = read_labels(table, keys)
     _check_header_is_one_row(table)
     feature_names = _feature_columns(table, keys)
-    feature_names = without_summary_boxes(table, feature_names, keys)
+    feature_names = without_summary_boxes(table, feature_names, keys)  # totals that a user typed beside the table
     if table.ids_from_index:
         _check_no_other_ids(table, feature_names, keys)
     table = serials.convert_serial_dates(table, feature_names, keys)
     feature_names = leaks.without_row_numbers(table, feature_names, keys)
     if fit_rows is not None:
         fitted = learn_features(table.take_rows(fit_rows), feature_names, keys, labels.take_rows(fit_rows))
-        if fitted.features is None:
+        if fitted.features is None:  # no column is usable, so there is nothing to encode
             return fitted
         return replace(fitted, features=encode_features(table, fitted.schema, keys).features)
     nodes = learn_features(table, feature_names, keys, labels)
@@ -95,7 +96,8 @@ def _check_no_other_ids(table: Table, feature_names: list[str], keys: Keys) -> N
         values = Cells(table, name).numbers
         may_be_ids = any(np.array_equal(np.sort(values), row_numbers + first) for first in (0, 1))
         ids_are_row_numbers = np.array_equal(Cells(table, id_column(table, keys)).numbers, row_numbers)
-        if may_be_ids and ids_are_row_numbers and not np.array_equal(values, row_numbers):
+        differs_from_ids = not np.array_equal(values, row_numbers)
+        if may_be_ids and ids_are_row_numbers and differs_from_ids:
             raise GasserError(
                 f"{table.name}: do the edges name the nodes by {name!r}? If so, set 'dataset.id={as_values(name)}'; "
                 f"if by their rows from 0, 'dataset.ignore=[{as_values(*keys.ignore, name)}]'."

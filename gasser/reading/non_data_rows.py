@@ -185,14 +185,14 @@ def _rows_to_drop(
     repeated_headers = _repeated_headers(table, column_name_rows, keys)
 
     suspect_rows = np.setdiff1d(suspect_rows, column_name_rows)
-    near_a_boundary = np.intersect1d(suspect_rows, _rows_around_boundaries(table, repeated_headers))
-    total_rows = totals.totals_and_notes(table, id_columns, suspect_rows, near_a_boundary)
+    boundary_rows = np.intersect1d(suspect_rows, _rows_around_boundaries(table, repeated_headers))
+    total_rows = totals.totals_and_notes(table, id_columns, suspect_rows, boundary_rows)
     headers_and_totals = repeated_headers + total_rows
 
     notes = []
     is_from_graph_object = table.unit == "node"  # the node attributes of a networkx graph or a `Data` have no notes
     if keys.comments is not False and not is_from_graph_object:
-        outlier_rows = _outlier_rows(table, id_columns, near_a_boundary, headers_and_totals)
+        outlier_rows = _outlier_rows(table, id_columns, boundary_rows, headers_and_totals)
         notes = sorted({*outlier_rows, *possible_notes} - set(headers_and_totals))
     if notes and keys.comments is None:
         problem = f"{_format_row(table, notes[0])!r} is unlike the other rows."
@@ -225,9 +225,9 @@ def _repeated_headers(table: Table, column_name_rows: list[int], keys: Keys) -> 
     return repeated
 
 
-def _outlier_rows(table: Table, id_columns: list[str], near_a_boundary: np.ndarray, dropped: list[int]) -> list[int]:
-    """Returns the rows `near_a_boundary` that are unlike the others, with no data row between them and the boundary."""
-    candidates = np.setdiff1d(near_a_boundary, dropped)
+def _outlier_rows(table: Table, id_columns: list[str], boundary_rows: np.ndarray, dropped: list[int]) -> list[int]:
+    """Returns the `boundary_rows` that are unlike the others, with no data row between them and the boundary."""
+    candidates = np.setdiff1d(boundary_rows, dropped)
     others = _sample(table, without=np.union1d(candidates, dropped))
     outliers = {row for row in candidates.tolist() if _has_outlier_id(table, row, id_columns, others)}
     outliers = {row for row in outliers if not _shares_text(table, row, others)}

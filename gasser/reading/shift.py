@@ -173,9 +173,10 @@ def _describe_shift(trained: Summary, current: Summary, are_weights: bool = Fals
     if not are_weights:
         if trained_percentiles[0] == trained_percentiles[-1]:  # the column was constant in training
             return None
-        for value, count in zip(*np.unique(current_percentiles, return_counts=True), strict=True):
-            if _is_placeholder(value, count, trained_percentiles, len(current_percentiles)):
-                share = count / len(current_percentiles)
+        for value in np.unique(current_percentiles):
+            is_placeholder = _is_outlying_placeholder(value, trained_percentiles)
+            if is_placeholder or _is_spike(value, trained_percentiles, current_percentiles):
+                share = np.mean(current_percentiles == value)
                 return f"holds {value:g} in about {share:.0%} of its values, which was rare in training"
     is_out_of_range = _is_out_of_range(trained_percentiles, current_percentiles)
     if is_out_of_range or _magnitude_differs(trained["numbers"]["sizes"], current["numbers"]["sizes"]):
@@ -188,20 +189,24 @@ def _describe_range(percentiles: np.ndarray) -> str:
     return f"from {percentiles[0]:.6g} to {percentiles[-1]:.6g} (median {np.median(percentiles):.6g})"
 
 
-def _is_placeholder(value: float, count: int, trained_percentiles: np.ndarray, num_percentiles: int) -> bool:
-    """Whether `value` seems to be a code for a missing value. `count` of the new `num_percentiles` are equal to it."""
-    if value in _PLACEHOLDERS:
-        low, high = trained_percentiles[0], trained_percentiles[-1]
-        span = high - low
-        is_newly_negative = value < 0 and low >= 0
-        is_far_below = value < low - span
-        is_far_above = value > high + span / 4  # a narrower margin, since a code such as 999 may be near real values
-        if is_newly_negative or is_far_below or is_far_above:
-            return True
+def _is_outlying_placeholder(value: float, trained_percentiles: np.ndarray) -> bool:
+    """Whether `value` is a code such as -999, and does not fit the training range."""
+    if value not in _PLACEHOLDERS:
+        return False
+    low, high = trained_percentiles[0], trained_percentiles[-1]
+    span = high - low
+    is_newly_negative = value < 0 and low >= 0
+    is_far_below = value < low - span
+    is_far_above = value > high + span / 4  # a narrower margin, since a code such as 999 may be near real values
+    return bool(is_newly_negative or is_far_below or is_far_above)
+
+
+def _is_spike(value: float, trained_percentiles: np.ndarray, current_percentiles: np.ndarray) -> bool:
     trained_count = max(int(np.sum(trained_percentiles == value)), 1)  # at least 1, so that the ratio is finite
+    current_count = int(np.sum(current_percentiles == value))
     trained_share = trained_count / len(trained_percentiles)
-    current_share = count / num_percentiles
-    return count >= _MIN_SPIKE_COUNT and current_share > _MIN_SPIKE_RATIO * trained_share
+    current_share = current_count / len(current_percentiles)
+    return current_count >= _MIN_SPIKE_COUNT and current_share > _MIN_SPIKE_RATIO * trained_share
 
 
 def _is_out_of_range(trained_percentiles: np.ndarray, current_percentiles: np.ndarray) -> bool:

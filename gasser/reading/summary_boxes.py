@@ -29,7 +29,7 @@ def without_summary_boxes(table: Table, feature_names: Sequence[str], keys: Keys
     declared_features = table.find_all(*keys.keep, *keys.categories, *keys.dates)
     left_out = [name for name in box_columns if name in feature_names and name not in declared_features]
     keep_override = f"dataset.keep=[{as_values(*keys.keep, *left_out)}]"
-    is_too_tall = _have_cells_from(table, left_out, first_row=_MAX_BOX_ROWS)
+    is_too_tall = _have_cells_at_or_below(table, left_out, row=_MAX_BOX_ROWS)
     if is_too_tall:
         raise GasserError(
             f"{table.name}: {listed(left_out)} may be a summary beside the table. If so, set "
@@ -43,7 +43,7 @@ def without_summary_boxes(table: Table, feature_names: Sequence[str], keys: Keys
 
 def _have_cells_only_at_top(table: Table, names: list[str]) -> bool:
     """Whether the columns end in the table's upper half, with few gaps. A sparse feature's cells are scattered."""
-    if _have_cells_from(table, names, first_row=len(table) // 2):
+    if _have_cells_at_or_below(table, names, row=len(table) // 2):
         return False
     is_empty_row = np.all([blank(table.columns[name]) for name in names], axis=0)
     filled_rows = np.flatnonzero(~is_empty_row)
@@ -53,6 +53,5 @@ def _have_cells_only_at_top(table: Table, names: list[str]) -> bool:
     return bool(len(filled_rows) >= height / 2)
 
 
-def _have_cells_from(table: Table, names: list[str], first_row: int) -> bool:
-    """Whether any of the columns has a filled cell in `first_row` or below."""
-    return any(not blank(table.columns[name][first_row:]).all() for name in names)
+def _have_cells_at_or_below(table: Table, names: list[str], row: int) -> bool:
+    return any(not blank(table.columns[name][row:]).all() for name in names)

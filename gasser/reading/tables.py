@@ -6,7 +6,7 @@ in training. New data is read in the same way as the training data was, which th
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -29,8 +29,16 @@ from gasser.reading.table import Table, is_optional_column
 _EDGE_SETTINGS = ("source", "target", "weight", "time", "relation")
 _NODE_SETTINGS = ("id", "label", "split", "ignore", "categories", "keep")
 
-_Side = tuple[str, int]  # a relation's name, and _SOURCES or _TARGETS
-_SOURCES, _TARGETS = 0, 1
+
+class _Side(NamedTuple):
+    """Names one side of a relation, such as the targets of "writes"."""
+
+    relation: str
+    end: str  # "source" or "target"
+
+
+# For each side, an `Edges` from `split_by_side`. It holds only that side's nodes, so its `ends` is (1, m).
+_Endpoints = dict[_Side, Edges]
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,20 +124,21 @@ class Tables:
         keys_by_kind = {kind: naming.node_keys(kind, table, self.keys) for kind, table in node_tables.items()}
         ids_by_kind = {kind: node_ids(table, keys_by_kind[kind]) for kind, table in node_tables.items()}
         relations = naming.find_relations(edge_tables, ids_by_kind, self.keys, schema)
-        sides_by_kind = self._sides_by_kind(relations, node_tables, schema)
+        endpoints_by_kind = self._endpoints_by_kind(relations, node_tables, schema)
 
         # Read each kind's nodes. Only the predicted kind keeps its labels.
         labelled_kinds = [kind for kind, table in node_tables.items() if table.find_all(*self.keys.label_columns)]
-        predicted_kind = assembly.choose_predicted_kind(list(sides_by_kind), labelled_kinds, self.keys, schema)
-        for kind in sides_by_kind:
+        predicted_kind = assembly.choose_predicted_kind(list(endpoints_by_kind), labelled_kinds, self.keys, schema)
+        for kind in endpoints_by_kind:
             keys = keys_by_kind.get(kind, self.keys)
             keys_by_kind[kind] = keys if kind == predicted_kind else keys.without_labels()
-        nodes, node_indices = _match_each_kind(sides_by_kind, node_tables, keys_by_kind, schema)
+        nodes, node_indices = _match_each_kind(endpoints_by_kind, node_tables, keys_by_kind, schema)
 
         # Read each relation's weights and attributes.
         raw_relations = {}
         for name, edges in relations.items():
-            sources, targets = node_indices[name, _SOURCES], node_indices[name, _TARGETS]
+            sources = node_indices[_Side(name, "source")]
+            targets = node_indices[_Side(name, "target")]
             edge_index = np.vstack([sources, targets])  # (2, m)
             raw_relations[name] = self._read_relation(name, edges, edge_index, nodes, schema)
         return assembly.build_hetero_graph(nodes, raw_relations, predicted_kind, self.keys, schema)
@@ -143,19 +152,20 @@ class Tables:
             return tables
         return {naming.kind_from_name(kind, schema["kinds"]) or kind: table for kind, table in tables.items()}
 
-    def _sides_by_kind(
+    def _endpoints_by_kind(
         self, relations: dict[str, Edges], node_tables: dict[str, Table], schema: Schema | None
-    ) -> dict[str, dict[_Side, Edges]]:
-        """Splits each relation into its sources and its targets, and groups those by their kind of node."""
+    ) -> dict[str, _Endpoints]:
+        """Splits each relation into its sources and its targets, and groups them by their kind of node."""
         listed_kinds = schema["kinds"] if schema else node_tables
-        sides_by_kind: dict[str, dict[_Side, Edges]] = {kind: {} for kind in listed_kinds}
+        endpoints_by_kind: dict[str, _Endpoints] = {kind: {} for kind in listed_kinds}
         for name, edges in relations.items():
-            for position, kind, side in zip((_SOURCES, _TARGETS), edges.kinds, edges.split_by_side(), strict=True):
+            for end, kind, endpoints in zip(("source", "target"), edges.kinds, edges.split_by_side(), strict=True):
                 # A node table sets the ids' spelling. Without one, a column's 7.0 must match another column's 7.
                 if kind not in node_tables:
-                    side = ids.strip_zero_decimals(side, self.keys)
-                sides_by_kind.setdefault(kind, {})[name, position] = side
-        return sides_by_kind
+                    endpoints = ids.strip_zero_decimals(endpoints, self.keys)
+                endpoints_of_kind = endpoints_by_kind.setdefault(kind, {})
+                endpoints_of_kind[_Side(name, end)] = endpoints
+        return endpoints_by_kind
 
     def _read_relation(
         self, name: str, edges: Edges, edge_index: np.ndarray, nodes: Nodes | dict[str, Nodes], schema: Schema | None
@@ -194,7 +204,7 @@ class Tables:
             _check_any_has_columns(node_tables + edge_tables, setting, self.keys)
         # With a single table of each sort, its reader checks the remaining settings.
         if len(self.edges) > 1 or isinstance(self.nodes, dict):
-            for setting in ("id", "label", "split"):
+            for setting in ("id", "label", "split"):  # the other `_NODE_SETTINGS` were checked above
                 _check_any_has_columns(node_tables, setting, self.keys)
             for setting in _EDGE_SETTINGS:
                 _check_any_has_columns(edge_tables, setting, self.keys)
@@ -233,16 +243,16 @@ def _check_any_has_columns(tables: list[Table], setting: str, keys: Keys) -> Non
 
 
 def _match_each_kind(
-    sides_by_kind: dict[str, dict[_Side, Edges]], tables: dict[str, Table], keys: dict[str, Keys], schema: Schema | None
+    endpoints_by_kind: dict[str, _Endpoints], tables: dict[str, Table], keys: dict[str, Keys], schema: Schema | None
 ) -> tuple[dict[str, Nodes], dict[_Side, np.ndarray]]:
     """Returns each kind's nodes, and each side's (1, m) indices among the nodes of its kind."""
     nodes: dict[str, Nodes] = {}
     node_indices: dict[_Side, np.ndarray] = {}
-    for kind, sides in sides_by_kind.items():
+    for kind, endpoints in endpoints_by_kind.items():
         kind_schema = schema["kinds"][kind] if schema else None
         with named_errors(f"The kind {kind!r}"):
-            nodes[kind], side_indices = match_nodes(list(sides.values()), tables.get(kind), keys[kind], kind_schema)
-        node_indices.update(zip(sides, side_indices, strict=True))
+            nodes[kind], indices = match_nodes(list(endpoints.values()), tables.get(kind), keys[kind], kind_schema)
+        node_indices.update(zip(endpoints.keys(), indices, strict=True))
     return nodes, node_indices
 
 

@@ -37,11 +37,11 @@ _AVERAGE_TOLERANCE = 0.01
 
 
 def totals_and_notes(
-    table: Table, id_columns: list[str], suspect_rows: np.ndarray, near_a_boundary: np.ndarray
+    table: Table, id_columns: list[str], suspect_rows: np.ndarray, boundary_rows: np.ndarray
 ) -> list[int]:
     """Returns the rows that hold totals or a note.
 
-    Only the `suspect_rows` are tested: rows whose ids suggest that they are not part of the graph. `near_a_boundary`
+    Only the `suspect_rows` are tested: rows whose ids suggest that they are not part of the graph. `boundary_rows`
     are those of them near the start or end of a file.
     """
     # In a node table, which has one id column, the sources and the targets are the same.
@@ -49,7 +49,7 @@ def totals_and_notes(
     target_ids = as_text(table.columns[id_columns[-1]].take(suspect_rows))
     lacks_an_id = blank(source_ids) | blank(target_ids)
     possible_totals = suspect_rows[lacks_an_id | matches(source_ids, TOTAL)]
-    candidates = np.union1d(possible_totals, near_a_boundary)[-_MAX_CANDIDATES:].tolist()
+    candidates = np.union1d(possible_totals, boundary_rows)[-_MAX_CANDIDATES:].tolist()
     dropped = _captioned_totals(table, candidates, id_columns)
     tail_start = max(len(table) - _LAST_ROWS, 1)  # the first row is never a closing note
     last_rows = [row for row in candidates if row >= tail_start and row not in dropped]
@@ -151,10 +151,10 @@ def _is_empty_total(table: Table, row: int, id_columns: list[str]) -> bool:
     has_other_text = any(re.search(r"\w", cell) for cell in _filled_cells(table, row) if cell != caption)
     if has_other_text:
         return False
-    has_formulas = any(table.lines[row] in lines for lines in table.uncomputed.values())
+    has_uncomputed_formulas = any(table.lines[row] in lines for lines in table.uncomputed.values())
     # In a node table of one or two columns, an empty row may well be a node named "Total".
     is_narrow_node_table = len(id_columns) == 1 and len(table.columns) <= 2
-    return has_formulas or not is_narrow_node_table
+    return has_uncomputed_formulas or not is_narrow_node_table
 
 
 def _is_aggregate(number: float, values: np.ndarray, may_be_average: bool) -> bool:

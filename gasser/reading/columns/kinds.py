@@ -30,11 +30,13 @@ _FEW_DISTINCT = 30  # a column with at most this many distinct cells may be cate
 _MAX_FITTED_TEXTS = 100_000
 _MAX_PLACEHOLDERS = 3  # distinct words, such as "unknown", that may stand for a missing number or date
 _MIN_MATCHES_PER_MISMATCH = 9  # that is, 90% of the rows
-_MIN_SHARE_WITH_UNIT = 1 / 3  # among bare numbers, as in $950 and $1.5K. House numbers such as 12a have fewer.
 _MIN_WORDS = 4  # per cell on average, for a column to be text
 _MIN_WORDS_IF_MANY_VALUES = 1.5  # the same, for a column with too many distinct cells to be categories
 _LARGE_MEAN = 1000
 _MIN_RELATIVE_STD = 1e-4
+# A column of numbers is refused if this share of its rows have a unit, such as the K in $1.5K.
+# A column of house numbers, with an occasional 12a, stays below this share.
+_MIN_SHARE_WITH_UNIT = 1 / 3
 
 # Patterns for numbers that cannot be parsed. \pL is any letter, and \p{Sc} any currency sign.
 _NUMBER = r"[+-]?\d([\d.,]|[\pZ'’]\d{3})*"  # \pZ is any space, which may separate thousands
@@ -44,7 +46,7 @@ _FLOAT = r"-?\d+\.[\de-]*"  # 0.5 or 1.5e-3
 _LIST_SEPARATOR = r"([,;]? +|[,;])"
 _MORE_FLOATS = r"[-\de.,;\s]*"
 _UNPARSABLE_NUMBERS = (
-    rf"^-?\p{{Sc}}?{_NUMBER}({_UNIT}|{_COMPOUND_UNIT})$",  # also $1.5K
+    rf"^-?\p{{Sc}}?{_NUMBER}({_UNIT}|{_COMPOUND_UNIT})$",  # a number with a unit: 12kg, 90 km/h or $1.5K
     r"^(\d+ ?(d|h|hr|m|min|s|sec),? ?){2,4}$",  # 2h 22m
     rf"^(INR|Rs\.?|JPY|CNY|AUD|CAD|BRL|SEK|NOK|DKK|PLN) ?{_NUMBER}$",
     rf"^-?\pL{{1,3}}\p{{Sc}}\pZ?{_NUMBER}$",  # R$ 12

@@ -9,6 +9,8 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +20,13 @@ from gasser.errors import GasserError
 from gasser.graph import UNLABELLED, Split
 from gasser.reading import limits
 from gasser.reading.columns.cells import Cells
-from gasser.reading.columns.numbers import BOOLEANS, MISSING_VALUE_WORDS, ambiguous_separator_message, parse_numbers
+from gasser.reading.columns.numbers import (
+    BOOLEANS,
+    MISSING_VALUE_WORDS,
+    ParsedNumbers,
+    ambiguous_separator_message,
+    parse_numbers,
+)
 from gasser.reading.keys import Keys, as_values, folded, listed
 from gasser.reading.labels import (
     MISSING_LABEL_WORDS,
@@ -37,12 +45,21 @@ SPLIT_WORDS = (("train", "training"), ("val", "valid", "validation", "dev"), ("t
 _KNOWN_PLACEHOLDERS = {*map(folded, MISSING_VALUE_WORDS), *MISSING_LABEL_WORDS}
 _MAX_PLACEHOLDERS = 3  # a numeric target with up to this many distinct non-numeric values may use them as placeholders
 _FEW_LABELS = 10  # with more distinct labels than this, a numeric column is assumed to be a regression target
-_MAX_NUMERIC_LABELS = 20  # if splitting cells such as 1,5 gives more distinct parts than this, they are decimals
+_MAX_NUMERIC_PARTS = 20  # distinct labels in multi-label cells that could also be numbers, such as 1,5
 _FLOAT32_LIMIT = 3e38
 _USUAL_SEPARATORS = (";", "|")  # between the labels in a multi-label cell
 _AMBIGUOUS_SEPARATORS = (",", "/", "+", "&")  # these also occur within a single label, such as R&D
 _LIST = re.compile(r"\[.*\]|\{.*\}")
 _YES_OR_NO = {"yes": "1", "y": "1", "no": "0", "n": "0"}
+
+
+class _LabelColumn(NamedTuple):
+    cells: Cells
+    cell_labels: list[str]
+    cell_numbers: ParsedNumbers  # each distinct cell as a number, or NaN for a word
+    class_names: list[str]  # the distinct labels, sorted
+    class_numbers: list[float]  # each class name as a number, or NaN for a word
+    is_numeric: bool  # whether all labels but placeholders are numbers
 
 
 def read_labels(table: Table, keys: Keys) -> Labels:
@@ -60,37 +77,46 @@ def read_labels(table: Table, keys: Keys) -> Labels:
 
 
 def _read_single_column(table: Table, name: str, keys: Keys) -> Labels:
-    """Reads classes, several labels a cell, or numbers, which may serve both as classes and as a regression target."""
     cells = Cells(table, name)
     cell_labels = _canonical_labels(cells, keys)
     if not any(cell_labels):
         log.warning("%s holds no label.", cells.where)
         return Labels()
-    parsed = parse_numbers(pa.array(cell_labels), cells.decimal)
-    number_of = dict(zip(cell_labels, parsed.values, strict=True))  # NaN for a word
+    column = _parse_label_column(cells, cell_labels, keys)
+    separator = _detect_separator(column.class_names, column.is_numeric, cells.where, keys)
+    if keys.unlabelled is None:  # the user has not listed the placeholders
+        _check_no_placeholders(column, is_multilabel=separator is not None)
+    if separator is not None:
+        return _read_multilabel_column(cells, column.cell_labels, separator)
+    return _read_classes_and_target(column, keys)
+
+
+def _parse_label_column(cells: Cells, cell_labels: list[str], keys: Keys) -> _LabelColumn:
+    cell_numbers = parse_numbers(pa.array(cell_labels), cells.decimal)
+    number_of = dict(zip(cell_labels, cell_numbers.values, strict=True))
     is_numeric = _is_numeric_except_placeholders(number_of)
-    user_listed_placeholders = keys.unlabelled is not None
-    if is_numeric and len(cell_labels) > _FEW_LABELS and not user_listed_placeholders:
-        # In a regression target, a word such as "unknown" cannot be a class.
+    is_regression_target = is_numeric and len(cell_labels) > _FEW_LABELS
+    if is_regression_target and keys.unlabelled is None:  # a word such as "unknown" cannot be a class here
         cell_labels = ["" if _is_placeholder(label) else label for label in cell_labels]
     class_names = _sort_labels(set(cell_labels) - {""})
+    class_numbers = [number_of[label] for label in class_names]
+    return _LabelColumn(cells, cell_labels, cell_numbers, class_names, class_numbers, is_numeric)
 
-    separator = _detect_separator(class_names, is_numeric, cells.where, keys)
-    if not user_listed_placeholders:
-        _check_no_placeholders(class_names, number_of, cells.where, is_multilabel=separator is not None)
-    if separator is not None:
-        return _read_multilabel_column(cells, cell_labels, separator)
 
-    classes = _read_class_column(cells, cell_labels, class_names)
-    if is_numeric and parsed.ambiguous_cell:
-        raise GasserError(f"{cells.where}: {ambiguous_separator_message(parsed.ambiguous_cell)}")
-    is_declared_categorical = any(table.find(key) == name for key in keys.categories)
+def _read_classes_and_target(column: _LabelColumn, keys: Keys) -> Labels:
+    """Reads one class for each row. Numbers other than class ids serve as a regression target too."""
+    cells = column.cells
+    classes = _read_class_column(cells, column.cell_labels, column.class_names)
+    if column.is_numeric and column.cell_numbers.ambiguous_cell:
+        raise GasserError(f"{cells.where}: {ambiguous_separator_message(column.cell_numbers.ambiguous_cell)}")
+    is_declared_categorical = any(cells.table.find(key) == cells.name for key in keys.categories)
     if is_declared_categorical:
         return classes
-    _check_one_boolean_spelling(class_names, cells)
-    if not is_numeric or _are_class_ids([number_of[label] for label in class_names]):
+    _check_one_boolean_spelling(column.class_names, cells)
+    if not column.is_numeric or _are_class_ids(column.class_numbers):
         return classes
-    return with_regression_target(classes, torch.from_numpy(parsed.values[cells.codes]), name)
+    target = torch.from_numpy(column.cell_numbers.values[cells.codes])
+    return with_regression_target(classes, target, cells.name)
 
 
 def _is_placeholder(label: str) -> bool:
@@ -115,18 +141,18 @@ def _are_class_ids(values: list[float]) -> bool:
     return len(values) <= _FEW_LABELS and values == list(range(len(values)))
 
 
-def _check_no_placeholders(
-    class_names: list[str], number_of: dict[str, float], where: str, is_multilabel: bool
-) -> None:
+def _check_no_placeholders(column: _LabelColumn, is_multilabel: bool) -> None:
     """Raises at a class that may be a placeholder, so that the user decides with `dataset.unlabelled`."""
-    non_numeric_labels = [label for label in class_names if np.isnan(number_of[label])]
+    class_names, where = column.class_names, column.cells.where
+    non_numeric_labels = list(compress(class_names, np.isnan(column.class_numbers)))
     is_mostly_numeric = len(class_names) > _FEW_LABELS and len(non_numeric_labels) <= _MAX_PLACEHOLDERS
     if is_mostly_numeric and not is_multilabel:
         check_no_missing_label_codes(class_names, where, suspects=non_numeric_labels)
         return
     suspects = list(MISSING_VALUE_WORDS)
     number_like = [label for label in class_names if re.match(r"[<>+-]? ?\d", label)]
-    if len(class_names) > 2 and number_like in (["0"], ["0.0"]):
+    only_number_is_zero = number_like in (["0"], ["0.0"])
+    if len(class_names) > 2 and only_number_is_zero:
         suspects += number_like  # a lone 0 among words may be missing, since VLOOKUP returns 0 for an empty cell
     check_no_missing_label_codes(class_names, where, suspects=suspects)
 
@@ -232,14 +258,15 @@ def _detect_separator(labels: list[str], is_numeric: bool, where: str, keys: Key
         examples = [label for label in labels if separator in label and folded(label) != "n/a"]
         if not examples:
             continue
-        counts = Counter(part for label in labels for part in _split_cell(label, separator))
-        cells_share_a_part = any(count > 1 for count in counts.values())
+        part_counts = Counter(part for label in labels for part in _split_cell(label, separator))
+        cells_share_a_part = any(count > 1 for count in part_counts.values())
         if separator in _USUAL_SEPARATORS:
             if cells_share_a_part:
                 return separator
             raise _unclear_separator_error(where, examples[0], separator)
-        are_formatted_numbers = is_numeric and len(counts) > _MAX_NUMERIC_LABELS
-        if cells_share_a_part and not are_formatted_numbers:
+        # With many distinct parts, 1,5 is one decimal number, and not the labels 1 and 5.
+        cells_are_numbers = is_numeric and len(part_counts) > _MAX_NUMERIC_PARTS
+        if cells_share_a_part and not cells_are_numbers:
             raise _unclear_separator_error(where, examples[0], separator)
     return None
 

@@ -42,8 +42,8 @@ _MIN_ROWS = 20  # with fewer rows, a column may match the labels by chance
 _MIN_CONSECUTIVE_ROWS = 40  # with fewer rows, a true feature may be consecutive integers by chance
 _MAX_RANGE_PER_ROW = 1.5  # for unique integers to count as nearly consecutive
 _SCREENED_ROWS = 50  # a first test on this many rows rules out most columns
-_COMPARED_ROWS = 1000
-_COMPARED_EDGES = 100_000
+_MAX_COMPARED_ROWS = 1000
+_MAX_COMPARED_EDGES = 100_000
 _MIN_DISTINCT_VALUES = 5  # with fewer, a column may be monotonic in a target by chance
 _MIN_AGREEMENT = 0.99  # the share of all rows that must hold their class's most common value, in a copy of the labels
 _MIN_AGREEMENT_PER_CLASS = 0.9  # the same, within each class
@@ -83,7 +83,7 @@ def is_row_number_column(table: Table, name: str) -> bool:
     has_index_name = _is_named_like_index(name)
     if len(table) < (2 if has_index_name else _MIN_CONSECUTIVE_ROWS):
         return False
-    first_cells = table.columns[name][:_SCREENED_ROWS].to_numpy()
+    first_cells = table.columns[name][:_SCREENED_ROWS].to_numpy()  # a quick test, before parsing the whole column
     has_duplicates = len(set(first_cells)) < len(first_cells)
     if has_duplicates or any(_FRACTION.search(str(cell)) for cell in first_cells):
         return False
@@ -147,7 +147,7 @@ def check_weights(name: str, weights: np.ndarray, ends: np.ndarray, labels: Labe
 
 
 def _sampled_edges(table: Table) -> np.ndarray:
-    return np.arange(0, len(table), 1 + len(table) // _COMPARED_EDGES)
+    return np.arange(0, len(table), 1 + len(table) // _MAX_COMPARED_EDGES)
 
 
 def _copies_of_one_end(table: Table, names: list[str], ends: np.ndarray, labels: Labels) -> list[str]:
@@ -168,17 +168,17 @@ def _copies_of_one_end(table: Table, names: list[str], ends: np.ndarray, labels:
 
 def _copies_of_both_ends(table: Table, names: list[str], end_classes: np.ndarray) -> list[str]:
     """Returns the edge columns that copy `source_class == target_class`, or the two class ids' maximum or minimum."""
-    sources, targets = end_classes
-    is_labelled = (sources != UNLABELLED) & (targets != UNLABELLED)
+    source_classes, target_classes = end_classes
+    is_labelled = (source_classes != UNLABELLED) & (target_classes != UNLABELLED)
     copies = []
-    for edge_classes in (sources == targets, np.maximum(sources, targets), np.minimum(sources, targets)):
+    for edge_classes in (source_classes == target_classes, end_classes.max(0), end_classes.min(0)):
         copies += _copies_of_classes(table, names, np.where(is_labelled, edge_classes, UNLABELLED))
     return copies
 
 
 def _flag_determines_class(cells: Cells, ends: np.ndarray, classes: np.ndarray) -> bool:
     """Whether a binary edge column gives the binary node labels, as when an account is fraud if any payment is."""
-    may_be_binary = len(cells.column[:_COMPARED_ROWS].unique()) <= 2  # a quick test that rules out most columns
+    may_be_binary = len(cells.column[:_MAX_COMPARED_ROWS].unique()) <= 2  # a quick test that rules out most columns
     if not may_be_binary or len(cells.distinct_texts) != 2:
         return False
     rarer_value = np.bincount(cells.codes).argmin()
@@ -225,7 +225,7 @@ def _copies_of_target(table: Table, names: list[str], target: np.ndarray) -> lis
     is_labelled = ~np.isnan(target)
     if np.isin(target[is_labelled], (0, 1)).all():
         return _copies_of_classes(table, names, np.where(is_labelled, target, UNLABELLED).astype(int))
-    rows = np.flatnonzero(is_labelled)[:_COMPARED_ROWS]
+    rows = np.flatnonzero(is_labelled)[:_MAX_COMPARED_ROWS]
     sample = table.take_rows(rows)
     return [name for name in names if _is_monotonic_in_target(Cells(sample, name).numbers, target[rows])]
 
@@ -252,7 +252,7 @@ def _copies_of_classes(table: Table, names: list[str], classes: np.ndarray) -> l
     if not identify_every_class:
         return []
     sufficient_alone = [name for name, values in class_values.items() if len(np.unique(values)) == num_classes]
-    return sufficient_alone or list(class_values)
+    return sufficient_alone or list(class_values)  # blames as few columns as it can
 
 
 def _columns_with_few_values(table: Table, names: list[str], rows: np.ndarray, num_classes: int) -> list[str]:
@@ -268,26 +268,32 @@ def _value_of_each_class(cells: Cells, rows: np.ndarray, row_classes: np.ndarray
 
     `rows` are the labelled rows, and `row_classes` their classes.
     """
-    # Values that differ only in case share an id.
+    values = _case_insensitive_codes(cells)[rows]
+    num_classes = row_classes.max() + 1
+    # A missing value may itself encode a class, so all rows are tried first, and then only the rows with a value.
+    modes = _modes_if_nearly_constant(row_classes, values, num_classes)
+    has_value = ~cells.is_missing[rows]
+    if modes is None and has_value.mean() > 0.5:
+        modes = _modes_if_nearly_constant(row_classes[has_value], values[has_value], num_classes)
+    return modes
+
+
+def _case_insensitive_codes(cells: Cells) -> np.ndarray:
+    """Returns an id for each row's value. Values that differ only in case share an id."""
     _, value_ids = np.unique(pc.utf8_lower(cells.distinct_texts).tolist(), return_inverse=True)
-    row_values = value_ids[cells.codes[rows]]
-    shape = row_classes.max() + 1, value_ids.max() + 1
-    # A missing value may itself encode a class, so first count all rows, and then only those with a value.
-    all_rows = np.ones(len(rows), bool)
-    rows_with_a_value = ~cells.is_missing[rows]
-    for is_counted in (all_rows, rows_with_a_value):
-        if is_counted.mean() <= 0.5:  # most rows are missing
-            continue
-        class_and_value = row_classes[is_counted], row_values[is_counted]
-        contingency = coo_array((np.ones(is_counted.sum()), class_and_value), shape).tocsr()  # (classes, values)
-        modes = contingency.argmax(1).ravel()
-        mode_counts = contingency.max(1).toarray().ravel()
-        differs_by_class = np.ptp(modes) > 0
-        holds_overall = mode_counts.sum() >= _MIN_AGREEMENT * is_counted.sum()
-        holds_in_each_class = (mode_counts >= _MIN_AGREEMENT_PER_CLASS * contingency.sum(1)).all()
-        if differs_by_class and holds_overall and holds_in_each_class:
-            return modes
-    return None
+    return value_ids[cells.codes]
+
+
+def _modes_if_nearly_constant(classes: np.ndarray, values: np.ndarray, num_classes: int) -> np.ndarray | None:
+    """Returns each class's most common value, if nearly all its rows hold that value and the classes differ in it."""
+    num_rows, num_values = len(values), values.max() + 1
+    contingency = coo_array((np.ones(num_rows), (classes, values)), shape=(num_classes, num_values)).tocsr()
+    modes = contingency.argmax(1).ravel()
+    mode_counts = contingency.max(1).toarray().ravel()
+    differs_by_class = np.ptp(modes) > 0
+    holds_overall = mode_counts.sum() >= _MIN_AGREEMENT * num_rows
+    holds_in_each_class = (mode_counts >= _MIN_AGREEMENT_PER_CLASS * contingency.sum(1)).all()
+    return modes if differs_by_class and holds_overall and holds_in_each_class else None
 
 
 def _is_monotonic_in_target(values: np.ndarray, target: np.ndarray) -> bool:

@@ -26,7 +26,7 @@ def learn(days: np.ndarray, labels: Labels) -> dict[str, Any]:
     """Returns the date-specific fields of the column's schema entry, which `encode` reads.
 
     "range" is the first and last date, "mean_season" the mean yearly sine and cosine, and "tells_labels" whether the
-    date correlates with the labels.
+    date correlates with the labels. The caller adds "mean", "gaps" and "day_first".
     """
     observed = days[~np.isnan(days)]
     has_time_of_day = (observed % 1 > 0).any()
@@ -71,40 +71,42 @@ def encode(cells: Cells, entry: dict[str, Any], advice: str) -> np.ndarray:
     cells.check(days, "a date", advice)
     is_missing = np.isnan(days)
     days = np.where(is_missing, entry["mean"], days)
-    trend, season = _trend_and_season(days, entry, cells.where)
+
+    # The trend is not extrapolated. A date outside the training range takes the nearest date in that range if the
+    # column correlated with the labels in training, and otherwise the training mean.
+    clipped_days = days.clip(*_training_range(entry))
+    is_outside = ~np.isclose(days, clipped_days, rtol=0, atol=1e-6)  # the tolerance covers rounding in the mean
+    correlates_with_labels = entry.get("tells_labels")  # absent from a model that an older version stored
+    takes_mean = np.zeros_like(is_outside) if correlates_with_labels else is_outside
+    if is_outside.any():
+        replacement = "the nearest date in that range" if correlates_with_labels else "the training mean"
+        message = "%s lies outside the training range in %.0f%% of the rows. Those dates are replaced by %s."
+        log.warning(message, cells.where, 100 * is_outside.mean(), replacement)
+
+    trend = np.where(takes_mean, 0, clipped_days - entry["mean"])
     had_missing_values = entry["gaps"]
     columns = [trend, is_missing] if had_missing_values else [trend]
     for period in entry["periods"]:
-        sine, cosine = season if period == _YEAR else _sine_and_cosine(days, period)
+        sine, cosine = _season(days, takes_mean, entry) if period == _YEAR else _sine_and_cosine(days, period)
         columns += [sine * ~is_missing, cosine * ~is_missing]
     return np.array(columns, np.float32).T
 
 
-def _trend_and_season(days: np.ndarray, entry: dict[str, Any], where: str) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Returns the days from the training mean, and the yearly sine and cosine, without extrapolating.
+def _training_range(entry: dict[str, Any]) -> tuple[float, float]:
+    return entry["range"] or (-np.inf, np.inf)  # None in a model that an older version stored
 
-    A date outside the training range is clipped to it if the date correlated with the labels in training.
-    Otherwise it is replaced by the training mean.
+
+def _season(days: np.ndarray, takes_mean: np.ndarray, entry: dict[str, Any]) -> list[np.ndarray]:
+    """Returns the yearly sine and cosine. After two years or more of training dates, every date keeps its own season.
+
+    With less, season and trend are confounded, so a date outside the training range is replaced as it is for the trend.
     """
-    first, last = entry["range"] or (-np.inf, np.inf)  # None in a model that an older version stored
-    clipped = days.clip(first, last)
-    is_outside = ~np.isclose(days, clipped, rtol=0, atol=1e-6)  # the tolerance covers rounding in the mean
-    # With under two years of training dates, season and trend are confounded, so the season is not extrapolated either.
-    is_short_range = last - first < 2 * _YEAR
-    trend = clipped - entry["mean"]
-    season = _sine_and_cosine(clipped if is_short_range else days, _YEAR)
-    if not is_outside.any():
-        return trend, season
-    correlates_with_labels = entry["tells_labels"]
-    replacement = "the nearest date in that range" if correlates_with_labels else "the training mean"
-    message = "%s lies outside the training range in %.0f%% of the rows. Those dates are replaced by %s."
-    log.warning(message, where, 100 * is_outside.mean(), replacement)
-    if not correlates_with_labels:
-        trend[is_outside] = 0
-        if is_short_range:
-            for values, mean in zip(season, entry["mean_season"], strict=True):
-                values[is_outside] = mean
-    return trend, season
+    first, last = _training_range(entry)
+    if last - first >= 2 * _YEAR:
+        return _sine_and_cosine(days, _YEAR)
+    sine, cosine = _sine_and_cosine(days.clip(first, last), _YEAR)
+    sine[takes_mean], cosine[takes_mean] = entry["mean_season"]
+    return [sine, cosine]
 
 
 def _sine_and_cosine(days: np.ndarray, period: float) -> list[np.ndarray]:

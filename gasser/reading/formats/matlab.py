@@ -42,6 +42,7 @@ def read_matlab(path: Path, keys: Keys) -> dict[str, Any]:
         raise GasserError(f"{path} holds {listed(list(variables)) or 'nothing'}: save one square matrix as A.")
     n = variables[chosen["adj"]].shape[0]
     limits.check_shape(n)
+    # Arrays with a row or a column for each node may be features or labels.
     unused = [name for name in variables if name not in chosen.values() and n in variables[name].shape]
     wants_labels = keys.label is not None
     lacks_labels = wants_labels and chosen["y"] is None

@@ -18,6 +18,7 @@ from gasser.reading.table import Table, as_text, is_in, matches
 from gasser.reading.tables import Tables
 
 _DEFAULT_KEYS = Keys()
+_FIRST_COLUMN = 0
 _HEADER_SAMPLE_ROWS = 100_000
 _TYPE_SAMPLE_ROWS = 1000
 
@@ -51,18 +52,25 @@ def read_several(sources: Any, nodes: Any, keys: Keys) -> Tables:
 
 
 def _read_nodes_of_kind(kind: str, source: Any, keys: Keys) -> Table:
-    """Reads one kind's node table, whose id column may be named after the kind, as `paper_id` is."""
+    """Reads one kind's node table, whose id column may be named after the kind, as `paper_id` is.
+
+    The id column is chosen later, from the headings. So the first column stands in for it here, whatever its name.
+    """
     assume_header = keys.nodes_header is not False  # None means that the user has not said
-    # With id=0, the read succeeds whatever the id column is called.
-    table = read_node_table(source, replace(keys, id=0, nodes_header=assume_header))
+    table = read_node_table(source, replace(keys, id=_FIRST_COLUMN, nodes_header=assume_header))
     if table is None:
         raise GasserError(f"dataset.nodes gives {kind!r} no table: give one, or leave the kind out.")
-    id_column = node_keys(kind, table, keys).id
-    has_id_column = table.find(id_column) is not None
-    if not has_id_column:  # With the default id, the reader takes a DataFrame's index, or raises a helpful error.
+    if not _has_id_column(table, kind, keys):
+        # Read again with the default id. The reader then takes a DataFrame's index, or raises a helpful error.
         table = read_node_table(source, replace(keys, id=_DEFAULT_KEYS.id))
         assert table is not None
     return replace(table, name=f"The DataFrame of {kind!r}") if isinstance(source, pd.DataFrame) else table
+
+
+def _has_id_column(table: Table, kind: str, keys: Keys) -> bool:
+    """Whether a column is the one that `dataset.id` names, is named after the kind, or is named "id"."""
+    id_column = node_keys(kind, table, keys).id
+    return table.find(id_column) is not None
 
 
 def _read_edges(source: Any, kinds: list[str], keys: Keys, is_only_table: bool) -> Edges:
@@ -77,8 +85,8 @@ def _read_edges(source: Any, kinds: list[str], keys: Keys, is_only_table: bool) 
 
     header_is_unstated = keys.header is None
     if header_is_unstated and _first_row_is_an_edge(table):
-        headerless_table = _load_edge_table(source, table_keys)
-        return edges_of_table(headerless_table, table_keys, node_ids=None)
+        table = _load_edge_table(source, table_keys)  # read again, without assuming a header
+        return edges_of_table(table, table_keys, node_ids=None)
     endpoint_columns = _guess_endpoint_columns(table, kinds, table_keys)
     table_keys = replace(table_keys, **endpoint_columns)
     return edges_of_table(table, _assume_header(table_keys), node_ids=None)
