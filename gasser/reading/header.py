@@ -207,6 +207,9 @@ def _is_title(row: list[str], data_row: list[str]) -> bool:
     first_cell, *other_cells = [cell for cell in row if cell]
     if NUMBER.fullmatch(first_cell) or len(data_row) < 2:
         return False
+    is_header_of_unnamed_index = row[0] == "" and all(row[1:]) and len(row) == len(data_row)  # pandas writes ",label"
+    if is_header_of_unnamed_index:
+        return False
     data_starts_with_number = bool(NUMBER.fullmatch(data_row[0]))
     if other_cells:  # as in "Citations of 2024", split at its spaces, above "1 2"
         return data_starts_with_number and len(row) > len(data_row)

@@ -224,3 +224,10 @@ def test_structural_features_say_which_graph_they_describe(tmp_path):
     graph = read(tmp_path, PATH)
     assert graph.schema["structure"] != read(tmp_path, PATH + "1,3\n").schema["structure"]
     assert read(tmp_path, PATH, "id,a\n1,1\n2,1\n3,1\n4,1\n", like=graph.schema).fingerprint == graph.fingerprint
+
+
+@pytest.mark.parametrize("keys", [{}, {"nodes_header": True}])
+@pytest.mark.parametrize("title", ["", "Customers\n"])
+def test_a_series_that_pandas_saved_keeps_its_header(tmp_path, title, keys):
+    graph = read(tmp_path, PATH, f"{title},label\n1,a\n2,b\n3,a\n4,b\n", id=0, **keys)
+    assert graph.class_names == ("a", "b") and graph.labels.tolist() == [0, 1, 0, 1]
