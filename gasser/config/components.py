@@ -151,8 +151,10 @@ def method_and_task_by_name(choices: dict[str, str]) -> tuple[Method, Task, int 
 
 def dataset_by_name(name: str, keys: dict[str, Any]) -> tuple[Dataset, Path]:
     """Builds `dataset=name` with these keys changed. Returns it with the default `data_root`."""
-    target = [f"dataset._target_={keys['_target_']}"] if "_target_" in keys else []
-    job = Job.from_overrides([_checked_choice("dataset", name), *target])
+    overrides = [_checked_choice("dataset", name)]
+    if "_target_" in keys:  # `dataset=pyg` has no default class, so it cannot be composed without one
+        overrides.append(f"dataset._target_={keys['_target_']}")
+    job = Job.from_overrides(overrides)
     job.config["dataset"].update(keys)
     return build(job, "dataset", Dataset), job.data_root
 

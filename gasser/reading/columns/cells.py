@@ -106,7 +106,8 @@ class Cells:
     def check(self, values: np.ndarray, expected: str, advice: str, allow_missing: bool = True) -> None:
         """Raises at the first row whose parsed value is NaN, unless its cell is missing and `allow_missing` is set.
 
-        `expected` describes a valid cell. In `advice`, "{missing}" is replaced by the `missing_words` and that cell.
+        `expected` describes a valid cell. In `advice`, "{missing}" becomes a value to suggest for `dataset.missing`:
+        the current `missing_words` and the invalid cell.
         """
         is_invalid = np.isnan(values)
         if allow_missing:
