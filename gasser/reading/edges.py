@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from gasser.reading.build import Schema, are_signed_ratings
 from gasser.reading.columns.cells import Cells
 from gasser.reading.edge_columns import TIME_COLUMN_NAME
 from gasser.reading.header import TableSpec
-from gasser.reading.keys import Keys, as_values, folded, listed
+from gasser.reading.keys import Column, Keys, as_values, folded, listed
 from gasser.reading.table import Table, as_text, blank, distinct, matches
 
 log = logging.getLogger(__name__)
@@ -158,7 +159,21 @@ def _end_columns(table: Table, spec: TableSpec) -> _EndColumns:
         target = target or table.find(1)
     if source is None or target is None or source == target:
         raise spec.missing_columns_error(table.name, [list(table.columns)])
+    _check_names_or_positions(table, spec.required, [source, target])
     return _EndColumns([source, target])
+
+
+def _check_names_or_positions(table: Table, numbers: Sequence[Column], found: list[str]) -> None:
+    """Raises if numbers mean some columns as names and others as positions, as 1 and 2 do in the header ",0,1,2"."""
+    names = list(table.columns)
+    positions = [number for number in numbers if isinstance(number, int) and 0 <= number < len(names)]
+    by_position = [names[position] for position in positions]
+    includes_unnamed_index = any(name in table.unnamed for name in by_position)
+    if len(by_position) == 2 and by_position != found and not includes_unnamed_index:
+        raise GasserError(
+            f"{table.name}: dataset.source and dataset.target may be the columns named {listed(found)}, or by position "
+            f"{listed(by_position)}. Give the names in quotes, as in \"dataset.source='{by_position[0]}'\"."
+        )
 
 
 def _guess_end_columns(table: Table, spec: TableSpec) -> _EndColumns:

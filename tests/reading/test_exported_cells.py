@@ -150,3 +150,11 @@ def test_a_tall_column_beyond_an_empty_one_is_a_summary_or_a_feature_as_the_user
     as_summary, as_feature = advised(refusal(with_columns, tmp_path, columns))
     assert with_columns(tmp_path, columns, **dict([as_summary])).num_features == 1
     assert with_columns(tmp_path, columns, **dict([as_feature])).num_features == 3
+
+
+def test_numbers_that_may_be_names_or_positions_of_the_ends_are_refused(tmp_path):
+    path = tmp_path / "edges.csv"
+    pd.DataFrame([["ann", "bob", 0.5], ["bob", "cy", 1.5], ["cy", "di", 2.5]]).to_csv(path)
+    assert advised(refusal(gasser.read, path, source=1, target=2)) == [("source", "0")]
+    for ends in ({"source": "0", "target": "1"}, {"source": 0, "target": 1}):
+        assert sorted(gasser.read(path, header=True, **ends).ids) == ["ann", "bob", "cy", "di"]
