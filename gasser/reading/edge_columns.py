@@ -25,7 +25,7 @@ from gasser.reading.columns.cells import Cells
 from gasser.reading.columns.features import MISSING_VALUE_ADVICE
 from gasser.reading.keys import Keys, as_values, folded, listed
 from gasser.reading.labels import Labels
-from gasser.reading.summary_boxes import without_summary_boxes
+from gasser.reading.summary_boxes import check_no_summary_box
 from gasser.reading.table import Table, matches
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ def read_edge_columns(
         return EdgeColumns()
     ignored_names = table.find_all(*keys.ignore)
     feature_names = [name for name in names if name not in ignored_names] if keys.edge_features else []
-    feature_names = without_summary_boxes(table, feature_names, keys)  # totals that a user typed beside the table
+    check_no_summary_box(table, feature_names, keys)  # totals that a user typed beside the table
     table = serials.convert_serial_dates(table, feature_names, keys)
 
     time = None if time_name is None else _read_time(table, time_name, keys)

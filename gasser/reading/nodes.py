@@ -16,7 +16,7 @@ from gasser.reading.columns.labels import read_labels, read_optional_labels, rea
 from gasser.reading.header import TableSpec
 from gasser.reading.keys import Keys, as_values, folded, listed
 from gasser.reading.labels import Labels
-from gasser.reading.summary_boxes import without_summary_boxes
+from gasser.reading.summary_boxes import check_no_summary_box
 from gasser.reading.table import Table, as_text
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ def read_nodes(table: Table, keys: Keys, fit_rows: np.ndarray | None = None) -> 
     labels = read_labels(table, keys)
     _check_header_is_one_row(table)
     feature_names = _feature_columns(table, keys)
-    feature_names = without_summary_boxes(table, feature_names, keys)  # totals that a user typed beside the table
+    check_no_summary_box(table, feature_names, keys)  # totals that a user typed beside the table
     if table.ids_from_index:
         _check_no_other_ids(table, feature_names, keys)
     table = serials.convert_serial_dates(table, feature_names, keys)

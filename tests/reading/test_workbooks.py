@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import gasser
-from tests.reading.helpers import advised, refusal, warnings_of
+from tests.reading.helpers import advised, refusal
 
 EDGES = [["source", "target"], ["a", "b"], ["b", "c"]]
 
@@ -147,12 +147,12 @@ def ring_beside(path, header, cells_by_row):
         ([None, None, "Summary", "Value"], {1: [None, None, "Mean", 4.5], 2: [None, None, "Max", 9]}),
     ],
 )
-def test_a_summary_beside_a_table_is_no_feature(tmp_path, caplog, header, cells_by_row):
+def test_cells_beside_a_table_are_a_summary_or_features_as_the_user_says(tmp_path, header, cells_by_row):
     path = ring_beside(tmp_path / "book.xlsx", header, cells_by_row)
-    graph = gasser.read(path, nodes=path)
+    as_summary, as_features = advised(refusal(gasser.read, path, nodes=path))
+    graph = gasser.read(path, nodes=path, **dict([as_summary]))
     assert graph.num_features == 1 and not graph.schema.get("edge_columns")
-    keys = dict(advised(warnings_of(caplog)))
-    kept = gasser.read(path, nodes=path, **keys)
+    kept = gasser.read(path, nodes=path, **dict([as_features]))
     assert kept.num_features > 1 and kept.schema["edge_columns"]
 
 
