@@ -140,6 +140,10 @@ def test_an_edges_duration_is_refused_but_a_logs_time_of_day_is_not():
     assert gasser.read(edges.assign(time=TIMES.dt.strftime("%H:%M:%S"))).num_edges == 80
 
 
+def test_numbers_with_a_unit_are_refused_in_a_mostly_empty_column(tmp_path):
+    assert "unit" in refusal(dense, tmp_path, [f"{number}kg" for number in range(40)] + [""] * 200)
+
+
 def test_house_numbers_are_not_taken_for_numbers_with_a_unit(tmp_path):
     numbers = [f"{number}a" if number % 5 == 0 else str(number) for number in range(60)]
     assert with_columns(tmp_path, {"x": numbers * 3}).schema["columns"][0]["kind"] == "category"

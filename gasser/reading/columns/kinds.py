@@ -102,7 +102,7 @@ def learn_numeric(cells: Cells, keep_as_is: bool, day_first: bool | None, labels
     if date_entry is not None:
         return date_entry
     is_unparsable = matches(cells.distinct_texts, "|".join(_UNPARSABLE_NUMBERS))[cells.codes]
-    if is_unparsable.mean() >= _MIN_SHARE_WITH_UNIT:
+    if is_unparsable[~cells.is_missing].mean() >= _MIN_SHARE_WITH_UNIT:
         problem = "looks like numbers with a unit, or several in a cell. Give each cell one bare number"
         _raise_if_mostly_unparsable(cells, is_unparsable | ~np.isnan(cells.numbers), problem)
     return None
