@@ -118,21 +118,25 @@ def _read_time(table: Table, name: str, keys: Keys) -> _Attribute:
                 "them as in 2024-01-31, or name another column in dataset.time."
             )
         entry["kind"] = "time"  # a numeric timestamp
-    column = _encode_column(cells, entry, keys, f"Or set '{_ignore_override(name, keys)}'.")
-    if entry["kind"] == "date" and name not in table.find_all(*keys.keep):
-        dates.check_no_placeholders(cells, column.values)
-    return _Attribute(column, entry)
+    return _checked_attribute(cells, entry, keys)
 
 
 def _read_feature(table: Table, name: str, keys: Keys) -> _Attribute | None:
     """Returns None if the column carries no information."""
-    ignore_override = _ignore_override(name, keys)
-    table.check_no_uncomputed_formulas(name, ignore_override)
+    table.check_no_uncomputed_formulas(name, _ignore_override(name, keys))
     cells = Cells(table, name, keys.missing)
     entry = _infer_feature_entry(cells, keys)
     if entry is None:
         return None
-    return _Attribute(_encode_column(cells, entry, keys, f"Or set '{ignore_override}'."), entry)
+    return _checked_attribute(cells, entry, keys)
+
+
+def _checked_attribute(cells: Cells, entry: kinds.SchemaEntry, keys: Keys) -> _Attribute:
+    column = _encode_column(cells, entry, keys, f"Or set '{_ignore_override(cells.name, keys)}'.")
+    is_kept_by_user = cells.name in cells.table.find_all(*keys.keep)
+    if entry["kind"] == "date" and not is_kept_by_user:
+        dates.check_no_placeholders(cells, column.values)
+    return _Attribute(column, entry)
 
 
 def _ignore_override(name: str, keys: Keys) -> str:
@@ -167,10 +171,7 @@ def _infer_numeric_entry(cells: Cells, keys: Keys, keep_as_is: bool) -> kinds.Sc
 
     With `keep_as_is`, a constant column is kept, and a date such as 9999-12-31 is not suspected of being missing.
     """
-    days = dates.iso_days(cells)
-    if days is not None:
-        if not keep_as_is:
-            dates.check_no_placeholders(cells, days)
+    if dates.iso_days(cells) is not None:
         return {"name": cells.name, "kind": "date", "day_first": None}
     # The labels are those of nodes, so they do not apply to this table's rows.
     entry = kinds.learn_numeric(cells, keep_as_is=keep_as_is, day_first=keys.day_first, labels=Labels())

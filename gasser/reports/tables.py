@@ -113,9 +113,9 @@ def _add_mean_ranks(
             row.append(_mean_rank(cells, ranks))
         table.notes.append("The rank is the mean over the columns that have no missing value.")
     elif all(map(is_problem_key, row_keys)) and len(grid.spec.score) == 1:
-        padding = [""] * (len(row_keys) - 1)
+        blank_labels = ["" for _ in row_keys[1:]]  # "Rank" goes under the first key
         mean_ranks = [_mean_rank(cells, ranks) for cells in grid.groups(column_keys).values()]
-        table.rows.append(["Rank", *padding, *mean_ranks])
+        table.rows.append(["Rank", *blank_labels, *mean_ranks])
         table.notes.append("The rank is the mean over the rows that have no missing value.")
 
 

@@ -29,6 +29,7 @@ _MONTH_NAME_FORMATS = (
 )
 _OPTIONAL_WEEKDAY = r"([a-z]+,? )?"
 _WITH_MONTH_NAME = rf"^{_OPTIONAL_WEEKDAY}({'|'.join(_MONTH_NAME_FORMATS)})($|,? )"  # a time of day may follow
+_ANY_DATE = f"{_YEAR_FIRST}|{_YEAR_LAST}|{_WITH_MONTH_NAME}"
 
 # Other spellings of a date, each as (pattern, replacement). They are applied in this order.
 _REWRITES = (
@@ -72,7 +73,7 @@ def iso_days(cells: Cells) -> np.ndarray | None:
 
 
 def looks_like_date(texts: pa.Array) -> np.ndarray:
-    return matches(_normalise_formats(texts), f"{_YEAR_FIRST}|{_YEAR_LAST}|{_WITH_MONTH_NAME}")
+    return matches(_normalise_formats(texts), _ANY_DATE)
 
 
 def _normalise_formats(texts: pa.Array) -> pa.Array:
@@ -187,7 +188,7 @@ def parse_days(texts: pa.Array, day_first: bool | None) -> np.ndarray:
     """Returns days since 1970, with NaN where a cell is not a date. `resolve_century` then fixes two-digit years."""
     texts = _normalise_formats(texts)
     is_year_last = matches(texts, _YEAR_LAST)
-    is_other_date = looks_like_date(texts) & ~is_year_last
+    is_other_date = matches(texts, _ANY_DATE) & ~is_year_last
     days = np.full(len(texts), np.nan)
     days[is_year_last] = _parse_with_pandas(texts.filter(is_year_last), day_first=bool(day_first))
     days[is_other_date] = _parse_with_pandas(texts.filter(is_other_date), day_first=False)
