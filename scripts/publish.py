@@ -13,7 +13,7 @@ from pathlib import Path
 import matplotlib
 import pandas as pd
 
-from gasser.config import composing, report_block
+from gasser.config import composing, report_parsing
 from gasser.config.keys import key_of
 from gasser.reports.cells import SHORT_MARK
 from gasser.reports.contents import contents
@@ -55,7 +55,7 @@ _FILES = {
 
 def merged(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     """New seeds join a cell of the same code and settings. Any other new run of a cell replaces all its old ones."""
-    published = [name for name in composing.options("experiment") if report_block.builtin_block(name).declarations]
+    published = [name for name in composing.options("experiment") if report_parsing.builtin_block(name).declarations]
     new = new[new["experiment"].isin(published)].sort_values("launch", kind="stable")
     # runs.csv has no column for a setting that never varied. One that only the new runs filled would set them apart.
     unvaried = [key for key in new if "." in key and key not in old and new[key].nunique() <= 1]
@@ -133,7 +133,7 @@ def _ours_and_papers(
     name: str, runs: pd.DataFrame, methods: list[str] | None = None
 ) -> tuple[ReportTable, ReportTable]:
     """The experiment's own table, with no ranks, no bold, and none of the notes that the pages' text gives."""
-    block = report_block.builtin_block(name)
+    block = report_parsing.builtin_block(name)
     table = replace(block.tables[name], ranks=False, note="", where={"method": methods} if methods else {})
     grid = Grid(select_runs(table, block, runs[runs["experiment"] == name]), table, block.order)
     ours = replace(scores_table(name, table, grid), notes=grid_notes(grid), bold_cells=set())

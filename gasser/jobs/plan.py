@@ -20,7 +20,7 @@ from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
 from gasser import checks
-from gasser.config import composing, nested, report_block
+from gasser.config import composing, nested, report_parsing
 from gasser.config.composer import Composed, Composer
 from gasser.config.job import is_search
 from gasser.config.keys import group_of, is_within, key_of, value_of
@@ -69,7 +69,7 @@ def plan(
         is_sweep=is_sweep,
         num_seeds=_num_seeds(config),
         swept_keys=tuple(key for key, override in parsed.items() if override.is_sweep_override()),
-        report=report_block.from_config(config, experiment_overrides, cli_overrides, user_folders),
+        report=report_parsing.from_config(config, experiment_overrides, cli_overrides, user_folders),
         uses_launcher=_needs_launcher(composed, cli_overrides),
         max_hydra_tasks=config.max_tasks,
     )

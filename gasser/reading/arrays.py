@@ -11,11 +11,11 @@ import numpy as np
 import scipy
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize, one_hot
 
 from gasser.errors import GasserError
-from gasser.graph import UNLABELLED, Graph, Split
+from gasser.graph import Graph, Split
 from gasser.reading import limits
+from gasser.reading.array_leaks import check_no_label_copy
 from gasser.reading.build import (
     EdgeColumns,
     Nodes,
@@ -26,17 +26,12 @@ from gasser.reading.build import (
     named_errors,
     with_edge_rows,
 )
-from gasser.reading.keys import Keys, listed
+from gasser.reading.keys import Keys
 from gasser.reading.labels import Labels, check_float32_precision, check_no_missing_label_codes, from_numbers
 from gasser.support.logs import suppress_logs
-from gasser.support.sparse import Matrix, SparseMatrix, take_rows
+from gasser.support.sparse import Matrix, SparseMatrix
 
 log = logging.getLogger(__name__)
-
-# The leak check looks for feature columns that copy the label.
-_MAX_LEAK_CHECK_CELLS = 10_000_000  # it samples nodes, so that their features and one-hot labels fit in this many cells
-_MAX_LEAK_CHECK_CLASSES = 100  # class ids from this one up share a single one-hot column
-_MIN_SUSPECT_R_SQUARED = 0.5  # a feature is suspect if its squared correlations with the label columns sum to more
 
 _LARGE_OFFSET = 1000  # only a column whose minimum is this far from 0 is checked for lost precision in float32
 # Attributes with these names are never read as feature columns.
@@ -290,46 +285,6 @@ class Arrays:
 
 def _repeat_if_shared(nodes_per_split: list[Tensor], num_splits: int) -> list[Tensor]:
     return nodes_per_split * num_splits if len(nodes_per_split) == 1 else nodes_per_split
-
-
-def check_no_label_copy(features: Matrix, labels: Labels) -> None:
-    """Raises if some feature columns copy the label. If all varying columns do, the copy is taken as deliberate."""
-    if labels.targets is None:
-        is_labelled = torch.as_tensor(labels.labels != UNLABELLED)
-    else:
-        is_labelled = ~labels.targets.isnan().any(1)
-    nodes = is_labelled.nonzero().squeeze(1)
-    num_columns = features.shape[1] + _MAX_LEAK_CHECK_CLASSES  # the features and the one-hot labels
-    stride = 1 + len(nodes) * num_columns // _MAX_LEAK_CHECK_CELLS
-    nodes = nodes[::stride]
-    rows = take_rows(features, nodes).to_dense().float()
-    labels = labels.take_rows(nodes.numpy())
-
-    suspects = _correlated_columns(rows, labels)  # only these few get the exact test
-    if not suspects:
-        return
-    from gasser.reading.columns.leaks import find_label_copies  # imports pandas
-    from gasser.reading.edge_columns import table_of_attributes
-
-    table = table_of_attributes("x", {f"x[{index}]": rows[:, index].numpy() for index in suspects})
-    copies = [] if table is None else find_label_copies(table, list(table.columns), labels)
-    num_varying = (rows != rows[0]).any(0).sum()
-    if 0 < len(copies) < num_varying:
-        advice = "Remove it, or if it is a true feature, set 'dataset.keep=[x]', or keep=\"x\" in gasser.read."
-        raise GasserError(f"{listed(copies)} only repeats the label, so any score is perfect. {advice}")
-
-
-def _correlated_columns(features: Tensor, labels: Labels) -> list[int]:
-    """Returns the feature columns that correlate strongly with the targets or the one-hot classes."""
-    label_columns = [] if labels.targets is None else [labels.targets]
-    if labels.labels is not None:
-        classes = labels.labels.clamp(0, _MAX_LEAK_CHECK_CLASSES)
-        label_columns.append(one_hot(classes, _MAX_LEAK_CHECK_CLASSES + 1).float())
-    label_matrix = torch.cat(label_columns, 1)
-    unit_features = normalize(features - features.mean(0), dim=0)
-    unit_labels = normalize(label_matrix - label_matrix.mean(0), dim=0)
-    summed_r_squared = (unit_features.T @ unit_labels).square().sum(1)  # (num_features,)
-    return (summed_r_squared > _MIN_SUSPECT_R_SQUARED).nonzero().flatten().tolist()
 
 
 def _plain_array(values: Any) -> np.ndarray | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from gasser.config import report_block
+from gasser.config import report_parsing
 from gasser.reports import analyses, job_details, point_figures
 from gasser.reports.defaults import default_items, sweep_names
 from gasser.reports.document import Item
@@ -26,7 +26,7 @@ def contents(stored: StoredResults, searches: Sequence[Item] = (), show_all_metr
     items: list[Item] = []
     for experiment, group in runs[runs["experiment"] != ""].groupby("experiment", sort=False):
         # The `report:` block of an experiment's YAML file declares its tables and figures. Other runs get defaults.
-        block = stored.report_blocks.get(experiment) or report_block.builtin_block(experiment)
+        block = stored.report_blocks.get(experiment) or report_parsing.builtin_block(experiment)
         declared, unused_runs = declared_items(block, group)
         _add(items, declared, experiment)
         unused_name = f"{experiment}_others" if declared else experiment

@@ -5,7 +5,7 @@ import pytest
 from omegaconf import OmegaConf
 from scipy import stats
 
-from gasser.config import report_block
+from gasser.config import report_parsing
 from gasser.errors import GasserError
 from gasser.reports.contents import contents
 from gasser.reports.main import main as report
@@ -27,7 +27,7 @@ def block_of(folder, text):
     (folder / "experiment/mine.yaml").touch()
     config = OmegaConf.create({"report": OmegaConf.create(text), "hydra": {"runtime": {"choices": {}}}})
     config.hydra.runtime.choices.experiment = "mine"
-    return report_block.from_config(config, [], [], [folder])
+    return report_parsing.from_config(config, [], [], [folder])
 
 
 def run(method, overrides="", scores=(70, 71, 73), dataset="cora", **columns):

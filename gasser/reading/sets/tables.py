@@ -9,7 +9,7 @@ import scipy.sparse
 
 from gasser.errors import GasserError
 from gasser.graph import Graph, Split
-from gasser.reading.arrays import check_no_label_copy
+from gasser.reading.array_leaks import check_no_label_copy
 from gasser.reading.build import Schema
 from gasser.reading.columns import leaks
 from gasser.reading.columns.cells import Cells
