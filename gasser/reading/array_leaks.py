@@ -1,4 +1,4 @@
-"""Finds columns of a feature matrix that copy the label."""
+"""Finds edge weights, and columns of a feature matrix, that copy the label."""
 
 import torch
 from torch import Tensor
@@ -40,6 +40,14 @@ def check_no_label_copy(features: Matrix, labels: Labels) -> None:
     if 0 < len(copies) < num_varying:
         advice = "Remove it, or if it is a true feature, set 'dataset.keep=[x]', or keep=\"x\" in gasser.read."
         raise GasserError(f"{listed(copies)} only repeats the label, so any score is perfect. {advice}")
+
+
+def check_no_label_in_weights(name: str, weights: Tensor, edge_index: Tensor, labels: Labels) -> None:
+    if (weights == weights[:1]).all():  # as in an unweighted adjacency matrix
+        return
+    from gasser.reading.columns.leaks import check_weights  # imports pandas
+
+    check_weights(name, weights.float().numpy(), edge_index.long().numpy(), labels)
 
 
 def _correlated_columns(features: Tensor, labels: Labels) -> list[int]:

@@ -15,7 +15,7 @@ from torch import Tensor
 from gasser.errors import GasserError
 from gasser.graph import Graph, Split
 from gasser.reading import limits
-from gasser.reading.array_leaks import check_no_label_copy
+from gasser.reading.array_leaks import check_no_label_copy, check_no_label_in_weights
 from gasser.reading.build import (
     EdgeColumns,
     Nodes,
@@ -34,6 +34,7 @@ from gasser.support.sparse import Matrix, SparseMatrix
 log = logging.getLogger(__name__)
 
 _LARGE_OFFSET = 1000  # only a column whose minimum is this far from 0 is checked for lost precision in float32
+_WEIGHT_NAMES = ("edge_weight", "weight", "edge_attr")
 # Attributes with these names are never read as feature columns.
 _NON_EDGE_FEATURE = re.compile(r".*_(mask|idx|index)|.*edge_label.*|e_id|x|y")
 _NON_NODE_FEATURE = re.compile(r"(_|edge_).*|.*_(mask|idx|index)|weight|adj(_t)?|node_ids|class_names|batch|n_id|pos")
@@ -52,6 +53,9 @@ class Arrays:
             edge_index, weights, default_num_nodes = self.edges(schema)
             nodes, num_nodes = self.nodes(default_num_nodes)
             graph = build_graph(nodes, num_nodes, edge_index, weights, self.keys, schema)
+        user_kept_weights = any(name in _WEIGHT_NAMES for name in self.keys.keep)
+        if schema is None and weights is not None and nodes.labels and not user_kept_weights:
+            check_no_label_in_weights(self.name, weights, edge_index, nodes.labels)
         columns = self.edge_columns(edge_index, nodes.labels, schema)
         graph = with_edge_rows(graph, edge_index, weights, columns, self.keys, schema)
         if self.verbose:
@@ -64,8 +68,8 @@ class Arrays:
         num_nodes = default_num_nodes if features is None else features.shape[0]
         limits.check_shape(num_nodes)
         labels = Labels() if self.keys.label is None else self.labels(num_nodes)
-        allows_label_copy = bool(self.keys.keep)  # dataset.keep=[x] declares that all of x are true features
-        if labels and features is not None and len(features.shape) == 2 and not allows_label_copy:
+        user_kept_features = any(name not in _WEIGHT_NAMES for name in self.keys.keep)  # as with dataset.keep=[x]
+        if labels and features is not None and len(features.shape) == 2 and not user_kept_features:
             check_no_label_copy(features, labels)
         splits = self.splits(num_nodes) if labels else ()
         return Nodes(features, labels, splits, self.node_ids(num_nodes)), num_nodes
@@ -124,7 +128,7 @@ class Arrays:
 
     def _weight_name(self, num_edges: int, schema: Schema | None) -> str | None:
         """Returns the first of edge_weight, weight and edge_attr that holds the edges' weights, or None."""
-        for name in ("edge_weight", "weight", "edge_attr"):
+        for name in _WEIGHT_NAMES:
             # `weight` may be a node attribute, and `edge_attr` may have several columns.
             is_scalar_per_edge = getattr(self._get(name), "shape", None) in ((num_edges,), (num_edges, 1))
             if name in ("weight", "edge_attr") and not is_scalar_per_edge:

@@ -109,6 +109,16 @@ def test_weights_that_hold_the_labels_stop_the_job(leak):
     assert loaded(edges, nodes, weight=None).num_edges == loaded(edges, nodes, keep=["weight"]).num_edges
 
 
+def test_weights_of_arrays_that_hold_the_labels_stop_the_job():
+    edges, nodes = payments()
+    edge_index = torch.tensor(edges[["source", "target"]].to_numpy().T)
+    y = torch.tensor(nodes["label"].to_numpy())
+    data = Data(torch.tensor(nodes[["age"]].to_numpy()), edge_index, y=y, edge_weight=1.0 + y[edge_index[0]])
+    assert advised(refusal(gasser.read, data, keep="x")) == [("weight", None)]
+    assert gasser.read(data, weight=None).weights.unique().tolist() == [1]
+    assert gasser.read(data, keep="weight").weights.unique().tolist() == [1, 2]
+
+
 def test_a_flag_with_the_labels_name_and_a_stray_word_name_keys_that_work():
     edges, nodes = payments()
     flagged = edges.assign(Label=(edges.index < 50) & (nodes["label"].to_numpy()[edges["source"]] == 1))

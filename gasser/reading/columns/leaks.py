@@ -142,7 +142,7 @@ def check_weights(name: str, weights: np.ndarray, ends: np.ndarray, labels: Labe
     if labels and _copies_of_one_end(table, ["weight"], ends, labels):
         raise GasserError(
             f"{name}: the weights only repeat the label, which would inflate any score. Leave them out with "
-            "dataset.weight=null, or if they are a true feature, name their column in dataset.keep."
+            "dataset.weight=null, or if they are a true feature, add their name, such as weight, to dataset.keep."
         )
 
 
