@@ -26,12 +26,13 @@ from gasser.reading.columns.features import MISSING_VALUE_ADVICE
 from gasser.reading.keys import Keys, as_values, folded, listed
 from gasser.reading.labels import Labels
 from gasser.reading.summary_boxes import check_no_summary_box
-from gasser.reading.table import Table, matches
+from gasser.reading.table import Table, as_text, matches
 
 log = logging.getLogger(__name__)
 
 TIME_COLUMN_NAME = re.compile(r"(edge_)?(t|ts|time|date|datetime|step|day|week|month|year)|.*timestamp.*|.*_(at|date)")
 _NUMBER_WITH_YEAR_LAST = r"^((\d\d?\.|[0-3]?\d[0-3]\d)(19|20)\d\d)?$"  # 01.2024, 31012024, or a missing value
+_SAMPLE_ROWS = 100
 _CODE_COLUMN_NAME = re.compile(r"(.*[_ ])?(id|type|code)")
 # The parts of a `kinds.learn_numeric` entry that say how to parse a column. The other parts impute and centre node
 # features, which edge columns do not need. "size" is the mean magnitude, which tells whether 1,234 is 1234 or 1.234.
@@ -152,7 +153,8 @@ def _infer_feature_entry(cells: Cells, keys: Keys) -> kinds.SchemaEntry | None:
         return _infer_category_entry(cells)
     entry = _infer_numeric_entry(cells, keys, keep_as_is=is_kept_by_user)
     if entry is None:  # the column holds text
-        if not is_named_like_a_time:  # a log often has a column of clock times beside its dates, which is allowed
+        is_time_of_day = is_named_like_a_time and _has_date_column(table)  # a log often has both, which is allowed
+        if not is_time_of_day:
             kinds.check_no_clock_times(cells)
         return _infer_category_entry(cells)
     if entry["kind"] == "left out":  # `kinds` found the column empty or constant
@@ -164,6 +166,10 @@ def _infer_feature_entry(cells: Cells, keys: Keys) -> kinds.SchemaEntry | None:
     if not is_kept_by_user and leaks.is_row_number_column(table, name):
         return None
     return entry
+
+
+def _has_date_column(table: Table) -> bool:
+    return any(dates.looks_like_date(as_text(cells[:_SAMPLE_ROWS])).any() for cells in table.columns.values())
 
 
 def _infer_numeric_entry(cells: Cells, keys: Keys, keep_as_is: bool) -> kinds.SchemaEntry | None:

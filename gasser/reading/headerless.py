@@ -74,6 +74,7 @@ def _read_matrix(table: Table, ids: pa.Array | None) -> AdjacencyMatrix:
         table = table if table.has_header else table.drop_rows([0])
     columns = [Cells(table, name) for name in value_names]
     for cells in columns:
+        table.check_no_uncomputed_formulas(cells.name)
         cells.checked_numbers("A matrix holds only numbers. dataset.layout=edges reads an edge a row.")
     values = _stack_numbers(columns)
     if ids is not None and _has_totals(values, last_id=ids[-1].as_py()):

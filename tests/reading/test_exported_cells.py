@@ -11,6 +11,7 @@ from tests.reading.helpers import advised, refusal, with_columns
 SECONDS = np.random.default_rng(0).integers(365 * 86400, size=80)
 TIMES = pd.Series(pd.to_datetime(SECONDS, unit="s", origin="2023-01-01"))
 DAYS = TIMES.dt.normalize()
+MONTHS = DAYS.dt.to_period("M").dt.start_time
 
 
 def dense(folder, cells, **keys):
@@ -30,6 +31,9 @@ def dense(folder, cells, **keys):
         ("%b  %d %Y  %I:%M%p", TIMES.dt.floor("min"), 0),
         ("%d/%b/%y %I:%M %p", TIMES.dt.floor("min"), 0),
         *((form, DAYS, 0) for form in ("%d/%b/%Y", "%d%b%y", "%b-%d-%Y", "%Y-%b-%d", "%a %d/%m/%Y")),
+        *((form, DAYS, 0) for form in ("%d %b '%y", "%b %d, '%y")),
+        *((form, TIMES.dt.floor("min"), 0) for form in ("%d.%m.%Y %H.%M", "%d/%m/%Y %Hh%M")),
+        *((form, MONTHS, 0) for form in ("%Y/%m", "%YM%m", "%m/%Y", "%m-%Y", "%Y-%b", "%Y %B", "%b '%y", "%Y年%m月")),
     ],
 )
 def test_a_date_gives_the_features_of_its_iso_form(tmp_path, form, times, hours_from_utc):
@@ -53,13 +57,25 @@ def test_a_date_gives_the_features_of_its_iso_form(tmp_path, form, times, hours_
         lambda n: f"{n // 3600 % 24}:{n // 60 % 60:02}",
         lambda n: str(pd.Timedelta(seconds=n)),
         lambda n: f"{pd.Timestamp(n, unit='s')} NZDT",
+        lambda n: f"{pd.Timestamp(n, unit='s'):%d-%b}",
+        lambda n: f"{pd.Timestamp(n, unit='s'):%b %d}",
+        lambda n: f"{n % 28 + 1}. {['Januar', 'März', 'April', 'Mai', 'Oktober'][n % 5]} 2024",
+        lambda n: f"{n % 28 + 1} de {['enero', 'abril', 'agosto'][n % 3]} de 2024",
+        lambda n: f"{n % 28 + 1:02}-{['Mrz', 'Okt', 'Dez'][n % 3]}-24",
+        lambda n: f"{['février', 'août', 'décembre'][n % 3]} {2000 + n % 23}",
+        lambda n: f"{2000 + n % 23}Q{n % 4 + 1}",
+        lambda n: f"2024-W{n % 52 + 1:02}",
+        lambda n: f"=B{n % 997}*2",
     ],
 )
 def test_quantities_that_cannot_be_parsed_do_not_become_text(tmp_path, spell):
     assert "dataset.ignore=[x]" in refusal(dense, tmp_path, [spell(int(n)) for n in SECONDS])
 
 
-@pytest.mark.parametrize("form", ["E{0}.{0}", "Asked about a loan at 9:{0}, and called again"])
+@pytest.mark.parametrize(
+    "form",
+    ["E{0}.{0}", "192.168.1{0}.2{0}", "{0}-ABC-{0}", "Toyota 19{0}", "Asked about a loan at 9:{0}, and called again"],
+)
 def test_codes_and_sentences_are_not_taken_for_quantities(tmp_path, form):
     graph = with_columns(tmp_path, {"x": [form.format(n) for n in range(10, 50)] * 3})
     assert graph.schema["columns"][0]["kind"] in ("category", "text")
@@ -137,7 +153,36 @@ def test_a_placeholder_among_the_edges_times_is_missing_or_real_as_the_user_says
 def test_an_edges_duration_is_refused_but_a_logs_time_of_day_is_not():
     edges = pd.DataFrame({"source": range(80), "target": range(1, 81)})
     assert "duration" in refusal(gasser.read, edges.assign(duration=TIMES.dt.strftime("%H:%M:%S")))
-    assert gasser.read(edges.assign(time=TIMES.dt.strftime("%H:%M:%S"))).num_edges == 80
+    assert "duration" in refusal(gasser.read, edges.assign(time=TIMES.dt.strftime("%H:%M:%S")))
+    for days in (DAYS, DAYS.dt.strftime("%d/%m/%Y")):
+        assert gasser.read(edges.assign(day=days, time=TIMES.dt.strftime("%H:%M:%S"))).num_edges == 80
+
+
+def test_ip_addresses_do_not_decide_the_decimal_separator(tmp_path):
+    sizes = [f"1.{number}" for number in range(101, 141)]
+    graph = with_columns(tmp_path, {"size": sizes, "host": ["192.168.100.101", "192.168.100.102"] * 20})
+    assert graph.schema["columns"][0]["mean"] == pytest.approx(1.1205)
+
+
+def test_billions_with_points_are_numbers_even_if_one_looks_like_an_ip_address(tmp_path):
+    assert dense(tmp_path, ["192.168.100.101", "2.500.000.000"]).flatten().tolist() == pytest.approx(
+        [1.921681e11, 2.5e9]
+    )
+
+
+def test_versions_are_codes_or_dates_as_the_user_says(tmp_path):
+    versions = ["1.13.10", "1.14.12", "2.11.10"] * 10
+    assert "version" in refusal(dense, tmp_path, versions)
+    assert dense(tmp_path, versions, categories=["x"]).sum(0).tolist() == [10, 10, 10]
+    as_dates = dense(tmp_path, ["1.3.24", "2.3.24", "5.3.24"], day_first=True)
+    assert torch.equal(as_dates, dense(tmp_path, ["2024-03-01", "2024-03-02", "2024-03-05"]))
+
+
+def test_a_few_cells_in_the_last_columns_are_a_summary_or_features_as_the_user_says(tmp_path):
+    columns = {"x": list(map(str, SECONDS)), "Statistic": ["Mean", "Max", *[""] * 78], "Value": ["5", "9", *[""] * 78]}
+    as_summary, as_features = advised(refusal(with_columns, tmp_path, columns))
+    assert with_columns(tmp_path, columns, **dict([as_summary])).num_features == 1
+    assert with_columns(tmp_path, columns, **dict([as_features])).num_features == 6
 
 
 def test_numbers_with_a_unit_are_refused_in_a_mostly_empty_column(tmp_path):

@@ -80,6 +80,11 @@ def test_weights_that_were_never_computed_stop(tmp_path):
     assert gasser.read(path, weight=None).num_edges == 1
 
 
+def test_a_matrix_with_a_formula_that_was_never_computed_stops(tmp_path):
+    rows = [[None, "a", "b", "c"], ["a", 0, 1, "=B4"], ["b", 1, 0, 0], ["c", 2, 0, 0]]
+    assert "never computed" in refusal(gasser.read, workbook(tmp_path / "book.xlsx", Matrix=rows))
+
+
 def with_stored_values(path, value, attributes=""):
     """Gives each formula this value, where openpyxl gives it none."""
     with zipfile.ZipFile(path) as archive:

@@ -21,6 +21,8 @@ _YEAR_FIRST = r"^\d{4}(-\d\d$|[-/.]\d\d?[-/.]\d\d?($|[ T]))|^\d{8}T\d"  # 2024-0
 _YEAR_LAST = r"^(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<last>\d\d|\d{4})(?:$|,? )"  # 31/1/24 or 01.31.2024
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH_NUMBER = r"0?[1-9]|1[0-2]"
+_RECENT_YEAR = r"(?:19|20)\d\d"
 _MONTH_NAME_FORMATS = (
     rf"\d\d?(st|nd|rd|th|\.)?[ -]?{_MONTH},?[ -]?\d{{2,4}}",  # 31 Jan 2024 or 31-Jan-24
     rf"{_MONTH} \d\d?(st|nd|rd|th)?,?[ -]?\d{{2,4}}",  # Jan 31st, 2024
@@ -34,13 +36,19 @@ _ANY_DATE = f"{_YEAR_FIRST}|{_YEAR_LAST}|{_WITH_MONTH_NAME}"
 # Other spellings of a date, each as (pattern, replacement). They are applied in this order.
 _REWRITES = (
     (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? (\d+[-/.])", r"\2"),  # Tue 31/01/2024 -> 31/01/2024
-    (rf"^({_MONTH})[-']?(\d\d)$", r"1-\1-\2"),  # Jan-24 -> 1-Jan-24
+    (rf"^({_MONTH})(?:-| ?['’])?(\d\d)$", r"1-\1-\2"),  # Jan-24 or Jan '24 -> 1-Jan-24
+    (r" ['’](\d\d)($|,? )", r" \1\2"),  # 31 Jan '24 -> 31 Jan 24
+    (rf"^({_RECENT_YEAR})[-/M]({_MONTH_NUMBER})$", r"\1-\2-01"),  # 2024/01 or 2024M1 -> 2024-01-01
+    (rf"^({_MONTH_NUMBER})[-/]({_RECENT_YEAR})$", r"\2-\1-01"),  # 01/2024 -> 2024-01-01
+    (rf"^(\d{{4}})[-/ ]({_MONTH})$", r"\2 \1"),  # 2024-Jan -> Jan 2024
     (rf"^(\d\d?)/?({_MONTH})/?(\d{{4}}|\d\d)($|[ :])", r"\1-\2-\3 "),  # 31/Jan/24 or 31JAN2024:14:00 -> 31-Jan-24
     (rf"^(\d{{4}})[-/ ]({_MONTH})[-/ ](\d\d?)($| )", r"\3-\2-\1\4"),  # 2024-Jan-31 -> 31-Jan-2024
     (rf"^({_MONTH})[-/ ]+(\d\d?)[-/ ](\d{{4}})", r"\1 \2 \3"),  # Jan-31-2024 -> Jan 31 2024
     (r"^(\d\d?)\. ?(\d\d?)\. ?(\d{4})\.?($| )", r"\1.\2.\3\4"),  # 31. 01. 2024 -> 31.01.2024
     (r"^(\d{4})[.年년] ?(\d\d?)[.月월] ?(\d\d?)[.日일]?($| )", r"\1-\2-\3\4"),  # 2024年01月31日 -> 2024-01-31
+    (r"^(\d{4})[年년] ?(\d\d?)[月월]$", r"\1-\2-01"),  # 2024年1月 -> 2024-1-01
     (r"^(\d\S+\d \d\d?)\.(\d\d)\.(\d\d)", r"\1:\2:\3"),  # 31-Jan-24 14.00.00 -> 31-Jan-24 14:00:00
+    (r"^(\d\S+\d \d\d?)\.(\d\d)$", r"\1:\2"),  # 31.01.2024 14.00 -> 31.01.2024 14:00
 )
 _HOURS_FROM_UTC = {
     "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11,
@@ -109,6 +117,8 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
     order_matters = first != second
     example_date = dates[order_matters.argmax()].as_py()  # the first one for which the order matters
     example = f"{cells.where}: {example_date!r}"
+    if stated is None and trained is None and _may_be_versions(dates):
+        raise GasserError(f"{example} could be a version number or a date. For a date, {_ORDER_ADVICE}.")
     if stated is None and _year_may_be_first(first, second, last):
         raise GasserError(f"{example} could have the year first. If so, give it four digits; if not, {_ORDER_ADVICE}.")
 
@@ -164,6 +174,11 @@ def check_no_placeholders(cells: Cells, days: np.ndarray) -> None:
             f"column {cells.name!r} holds {cell!r}, which may stand for a missing date. If so, set "
             f"'dataset.missing=[{missing}]'; if not, 'dataset.keep=[{as_values(cells.name)}]'.",
         )
+
+
+def _may_be_versions(dates: pa.Array) -> bool:
+    """Whether all are like 1.13.10. Dates with dots start with the day, which is often above 12 or has a leading 0."""
+    return bool(matches(dates, r"^([0-9]|1[0-2])\.\d\d?\.\d\d$").all())
 
 
 def _year_may_be_first(first: np.ndarray, second: np.ndarray, last: np.ndarray) -> bool:

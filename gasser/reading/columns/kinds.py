@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import scipy.sparse
 
 from gasser.errors import GasserError
-from gasser.reading.columns import dates, times
+from gasser.reading.columns import dates, times, unparsable
 from gasser.reading.columns.cells import Cells
 from gasser.reading.columns.numbers import BOOLEANS
 from gasser.reading.keys import as_values
@@ -37,28 +37,6 @@ _MIN_RELATIVE_STD = 1e-4
 # A column of numbers is refused if this share of its rows have a unit, such as the K in $1.5K.
 # A column of house numbers, with an occasional 12a, stays below this share.
 _MIN_SHARE_WITH_UNIT = 1 / 3
-
-# Patterns for numbers that cannot be parsed. \pL is any letter, and \p{Sc} any currency sign.
-_NUMBER = r"[+-]?\d([\d.,]|[\pZ'’]\d{3})*"  # \pZ is any space, which may separate thousands
-_UNIT = r" ?[a-z°µ/²]{1,3}| [a-z]+|\pZ\pL{1,3}\.?| ?[元円원]"  # in turn: 12kg, 3 years, 5 руб. and 100円
-_COMPOUND_UNIT = r" ?\pL{0,4}/\pL+| ?[kc]?m[23]| sq\.? ?\pL+"  # 90 km/h, $900/month, 110 m2 and 1480 sq ft
-_FLOAT = r"-?\d+\.[\de-]*"  # 0.5 or 1.5e-3
-_LIST_SEPARATOR = r"([,;]? +|[,;])"
-_MORE_FLOATS = r"[-\de.,;\s]*"
-_UNPARSABLE_NUMBERS = (
-    rf"^-?\p{{Sc}}?{_NUMBER}({_UNIT}|{_COMPOUND_UNIT})$",  # a number with a unit: 12kg, 90 km/h or $1.5K
-    r"^(\d+ ?(d|h|hr|m|min|s|sec),? ?){2,4}$",  # 2h 22m
-    rf"^(INR|Rs\.?|JPY|CNY|AUD|CAD|BRL|SEK|NOK|DKK|PLN) ?{_NUMBER}$",
-    rf"^-?\pL{{1,3}}\p{{Sc}}\pZ?{_NUMBER}$",  # R$ 12
-    rf"^-?\pL{{1,3}}\.?\pZ{_NUMBER}[.,]\d\d$",  # SEK 12.50, but not the code E11.65
-    rf"^[\[({{]? *{_FLOAT}{_LIST_SEPARATOR}{_FLOAT}{_MORE_FLOATS}[\])}}]?$",  # [0.5, 1.25], in any or no brackets
-)
-
-# A duration, a time of day, or a date in a form that `dates` does not parse. The length limits exclude sentences.
-_BEFORE_CLOCK = r"[^:]{0,24}\d[\s,T]+|\d+ days?,? "  # "2. Januar 2024 " or "5 days "
-_CLOCK = r"\d+:\d\d(:\d\d(\.\d+)?)?"  # 9:30 or 09:30:15.250
-_AFTER_CLOCK = r"[ +a-z-].{0,12}| \w+/\w+| GMT.*"  # "pm", " NZDT", " Europe/Paris" or " GMT+0100 (CET)"
-_WITH_CLOCK_TIME = f"^({_BEFORE_CLOCK})?{_CLOCK}({_AFTER_CLOCK})?$"
 
 
 def learn(cells: Cells, is_category: bool, keep_as_is: bool, day_first: bool | None, labels: Labels) -> SchemaEntry:
@@ -82,7 +60,7 @@ def learn(cells: Cells, is_category: bool, keep_as_is: bool, day_first: bool | N
 
 def check_no_clock_times(cells: Cells) -> None:
     problem = "looks like times or durations. Give each cell a number, or a date such as 2024-01-31 14:00+01:00"
-    _raise_if_mostly_unparsable(cells, matches(cells.distinct_texts, _WITH_CLOCK_TIME)[cells.codes], problem)
+    _raise_if_mostly(cells, _rows_matching(cells, unparsable.CLOCK_TIMES), problem)
 
 
 def learn_numeric(cells: Cells, keep_as_is: bool, day_first: bool | None, labels: Labels) -> SchemaEntry | None:
@@ -101,10 +79,7 @@ def learn_numeric(cells: Cells, keep_as_is: bool, day_first: bool | None, labels
     date_entry = _date_entry(cells, keep_as_is, day_first, labels)
     if date_entry is not None:
         return date_entry
-    is_unparsable = matches(cells.distinct_texts, "|".join(_UNPARSABLE_NUMBERS))[cells.codes]
-    if is_unparsable[~cells.is_missing].mean() >= _MIN_SHARE_WITH_UNIT:
-        problem = "looks like numbers with a unit, or several in a cell. Give each cell one bare number"
-        _raise_if_mostly_unparsable(cells, is_unparsable | ~np.isnan(cells.numbers), problem)
+    _check_no_unparsable_quantities(cells)
     return None
 
 
@@ -125,8 +100,25 @@ def _date_entry(cells: Cells, keep_as_is: bool, day_first: bool | None, labels: 
     return entry | times.learn(days, labels)
 
 
-def _raise_if_mostly_unparsable(cells: Cells, is_unparsable: np.ndarray, problem: str) -> None:
-    """Raises if most rows hold quantities that cannot be parsed, and there are too many values for categories."""
+def _check_no_unparsable_quantities(cells: Cells) -> None:
+    problem = "holds formulas as text. Open the file in a spreadsheet and save their values"
+    _raise_if_mostly(cells, _rows_matching(cells, unparsable.FORMULAS), problem)
+
+    problem = "looks like dates, in a form that is not read. Write them as in 2024-01-31"
+    _raise_if_mostly(cells, _rows_matching(cells, unparsable.DATES), problem)
+
+    has_unit = _rows_matching(cells, unparsable.NUMBERS)
+    if has_unit[~cells.is_missing].mean() >= _MIN_SHARE_WITH_UNIT:
+        problem = "looks like numbers with a unit, or several in a cell. Give each cell one bare number"
+        _raise_if_mostly(cells, has_unit | ~np.isnan(cells.numbers), problem)
+
+
+def _rows_matching(cells: Cells, patterns: tuple[str, ...]) -> np.ndarray:
+    return matches(cells.distinct_texts, "|".join(patterns))[cells.codes]
+
+
+def _raise_if_mostly(cells: Cells, is_unparsable: np.ndarray, problem: str) -> None:
+    """Raises if most rows are unparsable, unless the column has so few values that they serve as categories."""
     if len(cells.distinct_texts) > _FEW_DISTINCT and _enough_rows_match(cells, is_unparsable):
         name = as_values(cells.name)
         raise GasserError(

@@ -32,6 +32,7 @@ _SEPARATORS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # the patterns for
 _CURRENCY = r"\p{Sc}|USD|EUR|GBP|CHF"
 _INDIAN_GROUPING = r"[1-9]\d?(,\d\d)+,\d{3}"  # 12,34,567
 _EXPONENT = r"e[+-]?\d+"
+_IP_ADDRESS = r"^((1?\d?\d|2[0-4]\d|25[0-5])(\.|$)){4}$"
 _SAMPLED_CELLS = 50_000
 _MIN_SAMPLED_ROWS = 5
 _PARSED_CELLS = 5000  # of the sampled cells that contain a point or a comma
@@ -173,6 +174,10 @@ def _valid_by_separator(stripped: pa.Array) -> dict[str, np.ndarray]:
             integer += f"|{_INDIAN_GROUPING}"
         mantissa = rf"({integer})({decimal_pattern}\d*)?|{decimal_pattern}\d+"  # 12, 12.5 or .5
         is_valid[decimal] = matches(stripped, f"^[+-]?({mantissa})({_EXPONENT})?$")
+    # 192.168.145.180 is a number with points between its thousands only if another cell is such a number too.
+    needs_comma = is_valid["comma"] & ~is_valid["point"]
+    if matches(stripped.filter(needs_comma), _IP_ADDRESS).all():
+        is_valid["comma"] &= ~needs_comma
     return is_valid
 
 

@@ -1,0 +1,43 @@
+"""Patterns for quantities that gasser recognises but does not parse. Read as text, they would lose their order.
+
+The patterns are RE2's: \\pL is any letter, \\pZ any space and \\p{Sc} any currency sign. Letter case is ignored.
+"""
+
+_NUMBER = r"[+-]?\d([\d.,]|[\pZ'’]\d{3})*"  # a space or an apostrophe may separate thousands
+_UNIT = r" ?[a-z°µ/²]{1,3}| [a-z]+|\pZ\pL{1,3}\.?| ?[元円원]"  # in turn: 12kg, 3 years, 5 руб. and 100円
+_COMPOUND_UNIT = r" ?\pL{0,4}/\pL+| ?[kc]?m[23]| sq\.? ?\pL+"  # 90 km/h, $900/month, 110 m2 and 1480 sq ft
+_FLOAT = r"-?\d+\.[\de-]*"  # 0.5 or 1.5e-3
+_LIST_SEPARATOR = r"([,;]? +|[,;])"
+_MORE_FLOATS = r"[-\de.,;\s]*"
+NUMBERS = (
+    rf"^-?\p{{Sc}}?{_NUMBER}({_UNIT}|{_COMPOUND_UNIT})$",  # 12kg, 90 km/h or $1.5K
+    r"^(\d+ ?(d|h|hr|m|min|s|sec),? ?){2,4}$",  # 2h 22m
+    rf"^(INR|Rs\.?|JPY|CNY|AUD|CAD|BRL|SEK|NOK|DKK|PLN) ?{_NUMBER}$",
+    rf"^-?\pL{{1,3}}\p{{Sc}}\pZ?{_NUMBER}$",  # R$ 12
+    rf"^-?\pL{{1,3}}\.?\pZ{_NUMBER}[.,]\d\d$",  # SEK 12.50, but not the code E11.65
+    rf"^[\[({{]? *{_FLOAT}{_LIST_SEPARATOR}{_FLOAT}{_MORE_FLOATS}[\])}}]?$",  # [0.5, 1.25], in any or no brackets
+)
+
+# The limits on length exclude sentences that mention a time.
+_BEFORE_CLOCK = r"[^:]{0,24}\d[\s,T]+|\d+ days?,? "  # "2. Januar 2024 " or "5 days "
+_CLOCK = r"\d+:\d\d(:\d\d(\.\d+)?)?"  # 9:30 or 09:30:15.250
+_AFTER_CLOCK = r"[ +a-z-].{0,12}| \w+/\w+| GMT.*"  # "pm", " NZDT", " Europe/Paris" or " GMT+0100 (CET)"
+CLOCK_TIMES = (f"^({_BEFORE_CLOCK})?{_CLOCK}({_AFTER_CLOCK})?$",)
+
+_YEAR = r"(19|20)\d\d"
+_DAY = r"[0-3]?\d(st|nd|rd|th|er|\.)?"
+_ANY_WORD = r"\pL{3,11}\.?"  # a month or a weekday, in any language
+_MONTH = (  # by its first letters, in the languages of Western Europe
+    r"(jan|ene|gen|feb|f[eé]v|m[aä]r|mr[tz]|a[bpv]r|ma[gijy]|mei|ju[iln]|giu|lug|aug|ago|aoû|se[pt]|o[cktu]t|nov|d[eéi][cz])"
+    r"\pL*\.?"
+)
+_QUARTER_OR_WEEK = r"(Q[1-4]|K?W[0-5]?\d)"
+DATES = (
+    rf"^({_ANY_WORD},? )?{_DAY}[ /-](de )?{_ANY_WORD}[ /-](de )?{_YEAR}( г\.| r\.)?$",  # 2. Januar 2024
+    rf"^{_DAY}[ -]{_MONTH}[ -]\d\d$",  # 02-Okt-24
+    rf"^({_DAY}[ -]{_MONTH}|{_MONTH} {_DAY})$",  # 27-Oct or Oct 23, with no year or no day
+    rf"^{_MONTH}( de | |-)({_YEAR}|\d\d)$",  # janvier 2024 or Okt-24
+    rf"^({_YEAR}[ /-]?{_QUARTER_OR_WEEK}|{_QUARTER_OR_WEEK}[ /-]?{_YEAR})$",  # 2024Q1, Q1 2024 or 2024-W05
+)
+
+FORMULAS = (r"^=.*(\(|[a-z]\$?\d)",)  # =B2*C2 or =TODAY(), which a program saved as text
