@@ -20,7 +20,7 @@ from gasser.edge_aggregation import MIN_CATEGORY_ROWS
 from gasser.edge_rows import EdgeColumn
 from gasser.errors import GasserError
 from gasser.reading.build import EdgeColumns, Schema
-from gasser.reading.columns import dates, kinds, leaks, serials
+from gasser.reading.columns import dates, kinds, leaks, serials, words
 from gasser.reading.columns.cells import Cells
 from gasser.reading.columns.features import MISSING_VALUE_ADVICE
 from gasser.reading.keys import Keys, as_values, folded, listed
@@ -191,14 +191,14 @@ def _infer_category_entry(cells: Cells) -> kinds.SchemaEntry | None:
     is_constant = largest_count == len(cells.codes)
     if is_constant or largest_count < MIN_CATEGORY_ROWS:
         return None
-    return {"name": cells.name, "kind": "category"}
+    return {"name": cells.name, "kind": "category", "missing": words.missing_spellings(words.normalised_texts(cells))}
 
 
 def _encode_column(cells: Cells, entry: kinds.SchemaEntry, keys: Keys, extra_advice: str = "") -> EdgeColumn:
     name, kind = entry["name"], entry["kind"]
     advice = f"{MISSING_VALUE_ADVICE} {extra_advice}".strip()
     if kind == "category":
-        return _encode_category(cells, name)
+        return _encode_category(cells, entry)
     if kind == "date":
         return EdgeColumn(name, kind, _parse_days(cells, entry, keys, advice))
     if kind == "time":
@@ -217,9 +217,10 @@ def _parse_days(cells: Cells, entry: kinds.SchemaEntry, keys: Keys, advice: str)
     return days
 
 
-def _encode_category(cells: Cells, name: str) -> EdgeColumn:
-    categories, category_ids = np.unique(kinds.normalised_texts(cells), return_inverse=True)
-    return EdgeColumn(name, "category", category_ids.astype(np.float32)[cells.codes], tuple(categories))
+def _encode_category(cells: Cells, entry: kinds.SchemaEntry) -> EdgeColumn:
+    texts = words.respell_missing(words.normalised_texts(cells), entry["missing"])
+    categories, category_ids = np.unique(texts, return_inverse=True)
+    return EdgeColumn(entry["name"], "category", category_ids.astype(np.float32)[cells.codes], tuple(categories))
 
 
 def _log_columns(table: Table, columns: Sequence[EdgeColumn], names: Sequence[str], keys: Keys) -> None:

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import gasser
-from tests.reading.helpers import advised, refusal, with_columns
+from tests.reading.helpers import advised, read, refusal, with_columns
 
 SECONDS = np.random.default_rng(0).integers(365 * 86400, size=80)
 TIMES = pd.Series(pd.to_datetime(SECONDS, unit="s", origin="2023-01-01"))
@@ -66,6 +66,8 @@ def test_a_date_gives_the_features_of_its_iso_form(tmp_path, form, times, hours_
         lambda n: f"{2000 + n % 23}Q{n % 4 + 1}",
         lambda n: f"2024-W{n % 52 + 1:02}",
         lambda n: f"=B{n % 997}*2",
+        lambda n: f"Rp{n:,}".replace(",", "."),
+        lambda n: f'"""{pd.Timestamp(n, unit="s")}"""',
     ],
 )
 def test_quantities_that_cannot_be_parsed_do_not_become_text(tmp_path, spell):
@@ -207,3 +209,29 @@ def test_numbers_that_may_be_names_or_positions_of_the_ends_are_refused(tmp_path
     assert advised(refusal(gasser.read, path, source=1, target=2)) == [("source", "0")]
     for ends in ({"source": "0", "target": "1"}, {"source": 0, "target": 1}):
         assert sorted(gasser.read(path, header=True, **ends).ids) == ["ann", "bob", "cy", "di"]
+
+
+@pytest.mark.parametrize("words", [["north", "south"], ["asked about a loan", "asked for a new card"]])
+@pytest.mark.parametrize(("trained", "later"), [("", "NA"), ("NA", ""), ("NULL", "\\N"), ("", "#N/A")])
+def test_a_later_file_may_spell_a_missing_word_in_another_way(tmp_path, words, trained, later):
+    graph = with_columns(tmp_path, {"x": [*words, *words, trained] * 10})
+    later_graph = with_columns(tmp_path, {"x": [*words, *words, later] * 10}, like=graph.schema)
+    assert torch.equal(later_graph.features.to_dense(), graph.features.to_dense())
+
+
+def test_north_america_stays_apart_from_a_missing_region_and_a_minus_sign_is_not_missing(tmp_path):
+    regions = with_columns(tmp_path, {"x": ["EU", "NA", ""]})
+    later = with_columns(tmp_path, {"x": ["NA", "", "NULL"]}, like=regions.schema)
+    assert torch.equal(later.features.to_dense(), regions.features.to_dense()[[1, 2, 2]])
+    signs = with_columns(tmp_path, {"x": ["plus", "-", "-"]})
+    assert not with_columns(tmp_path, {"x": ["", "-"]}, like=signs.schema).features.to_dense()[0].any()
+
+
+def test_later_edges_may_spell_a_missing_category_in_another_way(tmp_path):
+    def edges(missing):
+        return "source,target,channel\n" + "".join(f"{i},{i + 1},{missing if i % 2 else 'web'}\n" for i in range(80))
+
+    graph = read(tmp_path, edges("NA"))
+    (trained,), (later,) = graph.edge_rows.columns, read(tmp_path, edges(""), like=graph.schema).edge_rows.columns
+    assert later.categories == trained.categories == ("na", "web")
+    np.testing.assert_array_equal(later.values, trained.values)

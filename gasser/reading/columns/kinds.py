@@ -4,18 +4,14 @@
 For speed, only a column's distinct cells are parsed. Indexing the result with `cells.codes` gives one value per row.
 """
 
-import re
-import unicodedata
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import scipy.sparse
 
 from gasser.errors import GasserError
-from gasser.reading.columns import dates, times, unparsable
+from gasser.reading.columns import dates, times, unparsable, words
 from gasser.reading.columns.cells import Cells
 from gasser.reading.columns.numbers import BOOLEANS
 from gasser.reading.keys import as_values
@@ -24,10 +20,7 @@ from gasser.reading.table import matches
 
 SchemaEntry = dict[str, Any]
 
-_MAX_CATEGORIES = 100
-_MAX_VOCABULARY = 20_000
 _FEW_DISTINCT = 30  # a column with at most this many distinct cells may be categories, however few rows it has
-_MAX_FITTED_TEXTS = 100_000
 _MAX_PLACEHOLDERS = 3  # distinct words, such as "unknown", that may stand for a missing number or date
 _MIN_MATCHES_PER_MISMATCH = 9  # that is, 90% of the rows
 _MIN_WORDS = 4  # per cell on average, for a column to be text
@@ -104,6 +97,9 @@ def _check_no_unparsable_quantities(cells: Cells) -> None:
     problem = "holds formulas as text. Open the file in a spreadsheet and save their values"
     _raise_if_mostly(cells, _rows_matching(cells, unparsable.FORMULAS), problem)
 
+    problem = "has quotation marks inside its cells, around numbers or dates. Remove them"
+    _raise_if_mostly(cells, _rows_matching(cells, unparsable.QUOTED_VALUES), problem)
+
     problem = "looks like dates, in a form that is not read. Write them as in 2024-01-31"
     _raise_if_mostly(cells, _rows_matching(cells, unparsable.DATES), problem)
 
@@ -131,8 +127,8 @@ def _learn_text_or_category(cells: Cells) -> SchemaEntry:
     num_distinct = len(cells.distinct_texts)
     is_mostly_unique = num_distinct > _FEW_DISTINCT and num_distinct > np.count_nonzero(~cells.is_missing) / 2
     mean_words = pc.count_substring_regex(cells.distinct_texts, r"[\pL\pN]+").to_numpy().mean()
-    min_words = _MIN_WORDS_IF_MANY_VALUES if is_mostly_unique or num_distinct > _MAX_CATEGORIES else _MIN_WORDS
-    text_entry = _text_entry(cells) if mean_words >= min_words else None
+    min_words = _MIN_WORDS_IF_MANY_VALUES if is_mostly_unique or num_distinct > words.MAX_CATEGORIES else _MIN_WORDS
+    text_entry = words.learn_text(cells) if mean_words >= min_words else None
     if text_entry is not None:
         return text_entry
     return _left_out("nearly every row differs") if is_mostly_unique else _category_entry(cells)
@@ -144,12 +140,9 @@ def encode(cells: Cells, entry: SchemaEntry, advice: str) -> Any:
     Each row's features depend only on its own cell. `advice` is added to the error for an invalid cell.
     """
     if entry["kind"] == "category":
-        return _one_hot(cells, entry["values"])
+        return words.encode_categories(cells, entry)
     if entry["kind"] == "text":
-        vectorizer = _vectorizer(vocabulary=entry["values"])
-        vectorizer.idf_ = np.array(entry["idf"])
-        tfidf = vectorizer.transform(normalised_texts(cells)).astype(np.float32)
-        return scipy.sparse.csr_array(tfidf)[cells.codes]
+        return words.encode_text(cells, entry)
     if entry["kind"] == "date":
         return times.encode(cells, entry, advice)
     values = numeric_values(cells, entry["kind"], advice)
@@ -228,45 +221,6 @@ def _parse_booleans(cells: Cells) -> np.ndarray:
     return np.array([BOOLEANS.get(text.lower(), np.nan) for text in cells.distinct_texts.tolist()])[cells.codes]
 
 
-def normalised_texts(cells: Cells) -> np.ndarray:
-    """Returns the distinct cells with letter case, spacing and a final full stop normalised."""
-    normalised = []
-    for text in cells.distinct_texts.tolist():
-        words = unicodedata.normalize("NFKC", text).casefold().split()
-        phrase = " ".join(words).removesuffix(".")
-        normalised.append(re.sub(r"^0*(\d+?)(\.0+)?$", r"\1", phrase))  # 007 and 7.0 become 7
-    return np.array(normalised, object)
-
-
 def _category_entry(cells: Cells) -> SchemaEntry:
-    """Keeps the commonest categories as "values". "rarer" counts the dropped ones, which are encoded as all zeros."""
-    counts = pd.Series(np.bincount(cells.codes)).groupby(normalised_texts(cells)).sum()
-    if len(counts) == 1:
-        return _left_out("every row is the same")
-    commonest = counts.nlargest(_MAX_CATEGORIES).index
-    return {"kind": "category", "values": sorted(commonest), "rarer": len(counts) - len(commonest)}
-
-
-def _one_hot(cells: Cells, categories: list[str]) -> Any:
-    from sklearn.preprocessing import OneHotEncoder
-
-    encoder = OneHotEncoder(categories=[categories], handle_unknown="ignore", dtype=np.float32)
-    one_hot = encoder.fit_transform(normalised_texts(cells)[:, None])
-    return scipy.sparse.csr_array(one_hot)[cells.codes]
-
-
-def _vectorizer(**settings: Any) -> Any:
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
-    return TfidfVectorizer(token_pattern=r"\w+", strip_accents="unicode", sublinear_tf=True, **settings)
-
-
-def _text_entry(cells: Cells) -> SchemaEntry | None:
-    vectorizer = _vectorizer(min_df=2, max_df=0.95, max_features=_MAX_VOCABULARY)
-    step = 1 + len(cells.codes) // _MAX_FITTED_TEXTS
-    sampled_texts = normalised_texts(cells)[cells.codes[::step]]
-    try:
-        vectorizer.fit(sampled_texts)
-    except ValueError:  # min_df and max_df left no word in the vocabulary
-        return None
-    return {"kind": "text", "values": vectorizer.get_feature_names_out().tolist(), "idf": vectorizer.idf_.tolist()}
+    entry = words.learn_categories(cells)
+    return _left_out("every row is the same") if len(entry["values"]) == 1 else entry

@@ -13,6 +13,7 @@ NUMBERS = (
     rf"^-?\p{{Sc}}?{_NUMBER}({_UNIT}|{_COMPOUND_UNIT})$",  # 12kg, 90 km/h or $1.5K
     r"^(\d+ ?(d|h|hr|m|min|s|sec),? ?){2,4}$",  # 2h 22m
     rf"^(INR|Rs\.?|JPY|CNY|AUD|CAD|BRL|SEK|NOK|DKK|PLN) ?{_NUMBER}$",
+    r"^(Rp\.?|RM|S/\.?) ?\d+([.,]\d+)+$",  # RM1,234.50, but not the room RM101
     rf"^-?\pL{{1,3}}\p{{Sc}}\pZ?{_NUMBER}$",  # R$ 12
     rf"^-?\pL{{1,3}}\.?\pZ{_NUMBER}[.,]\d\d$",  # SEK 12.50, but not the code E11.65
     rf"^[\[({{]? *{_FLOAT}{_LIST_SEPARATOR}{_FLOAT}{_MORE_FLOATS}[\])}}]?$",  # [0.5, 1.25], in any or no brackets
@@ -40,4 +41,5 @@ DATES = (
     rf"^({_YEAR}[ /-]?{_QUARTER_OR_WEEK}|{_QUARTER_OR_WEEK}[ /-]?{_YEAR})$",  # 2024Q1, Q1 2024 or 2024-W05
 )
 
+QUOTED_VALUES = (r'^"[-+]?\d[-+\d.,/: TZ]*"$',)  # a number or a date whose quotation marks belong to the cell
 FORMULAS = (r"^=.*(\(|[a-z]\$?\d)",)  # =B2*C2 or =TODAY(), which a program saved as text
