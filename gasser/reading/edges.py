@@ -214,6 +214,7 @@ def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.nd
     if weight_column is None:
         if keys.weight is not None and schema is None:
             _check_no_unused_weight(table, attributes, keys)
+            _check_no_unnamed_weight(table, edges.end_columns, keys)
         return None, attributes
 
     advice = "Give weights from 0 up, or leave them out with dataset.weight=null."
@@ -268,3 +269,16 @@ def _check_no_unused_weight(table: Table, attributes: list[str], keys: Keys) -> 
         if is_suspect and not np.isnan(Cells(table, name).numbers).all():
             advice = f"If so, set 'dataset.weight={as_values(name)}'; if not, dataset.weight=null."
             raise GasserError(f"{table.name}: is {name!r} the edges' weight? {advice}")
+
+
+def _check_no_unnamed_weight(table: Table, end_columns: tuple[str, str], keys: Keys) -> None:
+    """Raises if numbers with no heading directly follow the ends, as below pandas's header of several rows."""
+    names = list(table.columns)
+    position = max(map(names.index, end_columns)) + 1
+    if position == len(names):
+        return
+    name = names[position]
+    configured_names = _requested_columns(table, keys) + table.find_all(*keys.ignore)
+    if name in table.unnamed and name not in configured_names and not np.isnan(Cells(table, name).numbers).any():
+        advice = f"If they are weights, set dataset.weight={position}; if not, name them, or set dataset.weight=null."
+        raise GasserError(f"{table.name}: the numbers after {names[position - 1]!r} have no heading. {advice}")

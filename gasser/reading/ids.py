@@ -24,13 +24,15 @@ _NUMPY_INTEGER = r"^\d(\.\d+)?(?-i:e)\+(0\d|1[0-4])$"
 _INTEGER = rf"^[+-]?\d+(\.0*)?$|{_NUMPY_INTEGER}"
 _ZERO_PADDED_INTEGER = r"^0*(\d+?)(\.0*)?$"  # group 1 is the 7 of 007 or 7.0
 _WITH_THOUSANDS = r"^\d{1,3}(,\d{3})+$"
-# An id that was rounded to 1.2E+15, is a missing value, or contains a tab or a line break.
-_DAMAGED = r"^(\d(\.\d+)?e\+\d+|na|nan|null|none|[-?]+)$|[\t\n]"
+# An id that was rounded to 1.2E+15, is a missing value or an empty {}, or contains a tab or a line break.
+_DAMAGED = r"^(\d(\.\d+)?e\+\d+|na|nan|null|none|[-?]+|\{\})$|[\t\n]"
 # A placeholder is what the user's spreadsheet or export wrote in place of an id that it lacked.
 _PLACEHOLDER_WORDS = ("unknown", "undefined", "unassigned", "not found", "no match", "not available", "(not set)")
 _NON_CANONICAL_NUMBER = r"^0\d|^\d+[.e]"  # 007, 7.0 or 7e+00
 _ANY_SEPARATOR = "[,;|]"
-_CLEARLY_A_LIST = r";|^\["  # "bob;cy" or "[1, 2]". A comma alone is also common in names.
+_CLEARLY_A_LIST = r";|^[\[{]"  # "bob;cy", "[1, 2]" or "{1,2}". A comma alone is also common in names.
+_UNCLOSED_BRACKET = r"^[(\[{][^)\]}]*$"  # as in "(0", which is left when "(0, 1)" is split at its comma
+_UNOPENED_BRACKET = r"^[^(\[{]*[)\]}]$"
 
 _MIN_LIST_SHARE = 0.1  # if more of the ids are clearly lists, the column holds lists of nodes
 # A stray is a non-integer among integer ids. Strays are reported as misspelt only if they are few and rare.
@@ -151,6 +153,10 @@ def check_edge_ids(ids: pa.Array, name: str, keys: Keys) -> None:
         raise GasserError(
             f"{name}: {list_like[0][:60]!r} seems to list several nodes: give each edge a row. {exact_advice}"
         )
+    unclosed = ids.filter(matches(ids, _UNCLOSED_BRACKET))
+    if len(unclosed) and matches(ids, _UNOPENED_BRACKET).any():
+        advice = "Save the edges with no brackets, a row for each."
+        raise GasserError(f"{name}: the id {unclosed[0].as_py()!r} opens a bracket. {advice} {exact_advice}")
     suspicious = _suspicious_ids(ids)
     if suspicious:
         raise GasserError(f"{name}: {listed(suspicious)} is unlike the other ids: fix those rows. {exact_advice}")
@@ -161,9 +167,10 @@ def check_edge_ids(ids: pa.Array, name: str, keys: Keys) -> None:
 
 
 def _normalise_spelling(ids: pa.Array) -> pa.Array:
-    """Removes differences in Unicode form, letter case, a final full stop and doubled spaces."""
+    """Removes differences in Unicode form, letter case, a final full stop, doubled spaces and the comma in 1,000."""
     if not to_numpy_mask(pc.string_is_ascii(ids)).all():
         ids = pc.utf8_normalize(ids, "NFKD")
+    ids = pc.if_else(matches(ids, _WITH_THOUSANDS), pc.replace_substring(ids, ",", ""), ids)
     ids = pc.utf8_rtrim(pc.utf8_lower(ids), ".")
     return pc.replace_substring(ids, "  ", " ")
 

@@ -59,7 +59,7 @@ _SUFFIXES = {
 }
 _UNSUPPORTED_SUFFIXES = (
     *(".pkl", ".pickle", ".gpickle", ".joblib", ".tar", ".tgz", ".7z", ".rar"),
-    *(".rds", ".rdata", ".dta", ".sav", ".pdf", ".docx", ".html", ".gdf"),
+    *(".rds", ".rdata", ".dta", ".sav", ".pdf", ".docx", ".html", ".gdf", ".lgl", ".tgf"),
 )
 
 # Other formats are detected from how the file starts, because .mtx, .mat and .net files are often plain edge lists.
@@ -72,7 +72,8 @@ _SIGNATURES = {
     Format.GRAPHML: rb"\W*<(\?xml|!--|graphml)(?s:.*)graphml",  # XML that mentions graphml
     Format.GEXF: rb"\W*<(\?xml|gexf)(?s:.*)gexf",  # XML that mentions gexf
     Format.GML: rb"\W*(Creator .*\s+)?(Version .*\s+)?graph\s*\[",  # graph [
-    Format.NETWORKX_EDGE_LIST: rb"(#.*\n\s*)*\S+ \S+ \{('.*)?\}\s",  # any comments, then: a b {'weight': 2}
+    # Any comments, then a line such as a b {'weight': 2}, whose separator is a space, a tab, a comma or a semicolon.
+    Format.NETWORKX_EDGE_LIST: rb"(#.*\n\s*)*(\S+ \S+ |[^\t,;\n]+[\t,;][^\t,;\n]+[\t,;])\{('.*)?\}\s",
     Format.JSON: rb'[^\w"]*(\{\s*"[^"]*"\s*:|\[\s*\[)',  # {"key": or [[
 }
 _ARCHIVE_SIGNATURES = (

@@ -88,7 +88,9 @@ def _check_no_extra_cells(body: Text, header: Header, separator: str, extra_colu
     advice = "Quote a value that holds the separator."
     if separator == " ":
         advice = "If the table was printed with aligned columns, export it as CSV. If not, quote a value with a space."
-    if not header.in_file:
+    if header.in_file:
+        advice += " If the header lacks a name, as R's write.table does for the row names, add one."
+    else:
         advice += f" Remove a title, or skip a line of counts with dataset.header=true. {NEIGHBOURS_ADVICE}"
     for is_blank in map(blank, extra_columns):
         if not is_blank.all():

@@ -35,7 +35,9 @@ def read_edge_list(path: Path, encoding: str | None) -> nx.Graph:
     """Reads lines such as `a b {'weight': 2}`."""
     # Drop the comments here, because networkx would cut a line at any #, as in the id "C#".
     lines = [line for line in read_string(path, encoding, document=True).splitlines() if not _is_comment(line)]
-    return nx.parse_edgelist(lines, comments=None, create_using=nx.MultiDiGraph)
+    first_edge = next(line for line in lines if line.strip())
+    delimiter = next((mark for mark in "\t,;" if mark + "{" in first_edge), None)  # None stands for spaces
+    return nx.parse_edgelist(lines, comments=None, delimiter=delimiter, create_using=nx.MultiDiGraph)
 
 
 def _is_comment(line: str) -> bool:

@@ -1,0 +1,64 @@
+"""Edge lists as pandas, networkx, R and a few lines of Python write them."""
+
+import networkx as nx
+import pytest
+
+import gasser
+from tests.reading.helpers import advised, read, refusal
+
+NETWORK = nx.karate_club_graph()
+EDGES = nx.to_pandas_edgelist(NETWORK)
+
+
+def assert_is_the_network(graph):
+    assert graph.num_edges == NETWORK.number_of_edges()
+    for (source, target), weight in zip(graph.edges.T.tolist(), graph.weights.tolist(), strict=True):
+        assert NETWORK.edges[int(graph.ids[source]), int(graph.ids[target])]["weight"] == weight
+
+
+@pytest.mark.parametrize("delimiter", [" ", "\t", ",", ";"])
+def test_networkx_may_write_any_delimiter(tmp_path, delimiter):
+    network = NETWORK.copy()
+    nx.set_edge_attributes(network, "met, once", "how")
+    nx.write_edgelist(network, tmp_path / "edges.txt", delimiter=delimiter)
+    assert_is_the_network(gasser.read(tmp_path / "edges.txt"))
+
+
+@pytest.mark.parametrize(("writer", "name"), [("to_csv", "edges.csv"), ("to_excel", "edges.xlsx")])
+def test_weights_below_a_header_of_several_rows_are_not_lost(tmp_path, writer, name):
+    sums = EDGES.groupby(["source", "target"]).agg({"weight": ["sum"]})
+    getattr(sums, writer)(tmp_path / name)
+    as_weights, _ = advised(refusal(gasser.read, tmp_path / name))
+    assert_is_the_network(gasser.read(tmp_path / name, **dict([as_weights])))
+
+
+def test_the_index_that_pandas_stores_last_is_no_weight(tmp_path):
+    EDGES[["source", "target"]].sample(frac=1, random_state=0).to_parquet(tmp_path / "edges.parquet")
+    assert gasser.read(tmp_path / "edges.parquet").weights.unique().tolist() == [1]
+
+
+def test_row_names_with_no_heading_get_advice_that_works(tmp_path):
+    rows = EDGES.set_axis(EDGES.index + 1).to_csv(sep="\t", header=False)
+    assert "row names" in refusal(read, tmp_path, "source\ttarget\tweight\n" + rows)
+    assert_is_the_network(read(tmp_path, "row\tsource\ttarget\tweight\n" + rows))
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [str(edge) for edge in NETWORK.edges],
+        [str(list(edge)) for edge in NETWORK.edges],
+        ["source,target", *(f'{node},"{set(NETWORK[node])}"' for node in NETWORK)],
+        ["source,target", *(f'{1000 + source},"{1000 + target:,}"' for source, target in NETWORK.edges)],
+    ],
+    ids=["tuples", "lists", "sets of neighbours", "thousands"],
+)
+def test_punctuation_makes_no_new_nodes(tmp_path, lines):
+    assert "dataset.exact_ids" in refusal(read, tmp_path, "\n".join(lines), name="edges.txt")
+
+
+def test_a_multiline_adjacency_list_is_refused(tmp_path):
+    nx.write_multiline_adjlist(NETWORK, tmp_path / "edges.adjlist")
+    assert "bracket" in refusal(gasser.read, tmp_path / "edges.adjlist")
+    nx.write_multiline_adjlist(nx.relabel_nodes(nx.cycle_graph(20), "n{}".format), tmp_path / "edges.adjlist")
+    assert "{}" in refusal(gasser.read, tmp_path / "edges.adjlist")
