@@ -153,8 +153,9 @@ def _infer_feature_entry(cells: Cells, keys: Keys) -> kinds.SchemaEntry | None:
         return _infer_category_entry(cells)
     entry = _infer_numeric_entry(cells, keys, keep_as_is=is_kept_by_user)
     if entry is None:  # the column holds text
-        is_time_of_day = is_named_like_a_time and _has_date_column(table)  # a log often has both, which is allowed
-        if not is_time_of_day:
+        # Clock times such as 14:30 are refused, except in a table of events with separate date and time columns.
+        accompanies_date_column = is_named_like_a_time and _has_date_column(table)
+        if not accompanies_date_column:
             kinds.check_no_clock_times(cells)
         return _infer_category_entry(cells)
     if entry["kind"] == "left out":  # `kinds` found the column empty or constant
@@ -210,7 +211,7 @@ def _encode_column(cells: Cells, entry: kinds.SchemaEntry, keys: Keys, extra_adv
 def _parse_days(cells: Cells, entry: kinds.SchemaEntry, keys: Keys, advice: str) -> np.ndarray:
     days = dates.iso_days(cells)
     if days is None:
-        day_first = dates.is_day_first(cells, keys.day_first, entry["day_first"])
+        day_first = dates.infer_day_first(cells, keys.day_first, entry["day_first"])
         days = dates.parse_days(cells.distinct_texts, day_first)
         days = dates.resolve_century(cells.distinct_texts, days)[cells.codes]
         cells.check(days, "a date", advice)

@@ -1,4 +1,7 @@
-"""Reads an edge table or an adjacency matrix as `Edges`, and finds the edges' weights."""
+"""Reads an edge table or an adjacency matrix as `Edges`, and finds the edges' weights.
+
+An edge's "ends" are its source and its target. `keys` are the user's `dataset.*` settings.
+"""
 
 import logging
 import re
@@ -159,20 +162,20 @@ def _end_columns(table: Table, spec: TableSpec) -> _EndColumns:
         target = target or table.find(1)
     if source is None or target is None or source == target:
         raise spec.missing_columns_error(table.name, [list(table.columns)])
-    _check_names_or_positions(table, spec.required, [source, target])
+    _check_not_ambiguous(table, spec.required, [source, target])
     return _EndColumns([source, target])
 
 
-def _check_names_or_positions(table: Table, numbers: Sequence[Column], found: list[str]) -> None:
-    """Raises if numbers mean some columns as names and others as positions, as 1 and 2 do in the header ",0,1,2"."""
+def _check_not_ambiguous(table: Table, requested: Sequence[Column], by_name: list[str]) -> None:
+    """Raises if source=1 and target=2 could mean the columns named "1" and "2", or other columns at those positions."""
     names = list(table.columns)
-    positions = [number for number in numbers if isinstance(number, int) and 0 <= number < len(names)]
+    positions = [column for column in requested if isinstance(column, int) and 0 <= column < len(names)]
     by_position = [names[position] for position in positions]
     includes_unnamed_index = any(name in table.unnamed for name in by_position)
-    if len(by_position) == 2 and by_position != found and not includes_unnamed_index:
+    if len(by_position) == 2 and by_position != by_name and not includes_unnamed_index:
         raise GasserError(
-            f"{table.name}: dataset.source and dataset.target may be the columns named {listed(found)}, or by position "
-            f"{listed(by_position)}. Give the names in quotes, as in \"dataset.source='{by_position[0]}'\"."
+            f"{table.name}: dataset.source and dataset.target may be the columns named {listed(by_name)}, or by "
+            f"position {listed(by_position)}. Give the names in quotes, as in \"dataset.source='{by_position[0]}'\"."
         )
 
 
@@ -181,7 +184,8 @@ def _guess_end_columns(table: Table, spec: TableSpec) -> _EndColumns:
     names = list(table.columns)
     aliases = spec.find_end_aliases(names)
     if aliases and not _is_date_range(table, aliases[0]):
-        log.info("%s: the edges run between %s; `source` and `target` name others.", table.name, listed(aliases))
+        message = "%s: the edges run between %s. To use other columns, set dataset.source and dataset.target."
+        log.info(message, table.name, listed(aliases))
         return _EndColumns(aliases)
     candidates = [name for name in names if name not in table.unnamed and not ATTRIBUTE_NAME.fullmatch(folded(name))]
     is_molecule_table = table.find("smiles") is not None  # its rows are graphs, not edges

@@ -32,7 +32,7 @@ _HASH_OR_NUMBER = r"[\da-fA-F-]{8,}|\d+"
 _HAND_TYPED_ROWS = 10  # a table with at most this many rows is assumed to be typed by hand, and not exported
 _MIN_MATRIX_SIZE = 3  # a smaller table is a matrix only with dataset.layout=matrix
 MAX_EDGE_LIST_WIDTH = 4  # source, target, weight and time
-_MAX_OTHER_COLUMNS = 3  # besides source and target. With more, a table that is only about square may be a matrix.
+_MAX_OTHER_COLUMNS = 3  # besides source and target. With more, a nearly square table may be a matrix.
 _MIN_STATED_NODES = 3  # a smaller number in the first row is more likely an id than a count of the nodes
 _MAX_COUNT_DIGITS = 19  # those of a 64-bit integer
 _SAMPLE_EDGES = 10_000
@@ -170,8 +170,8 @@ def _first_row_looks_like_edge(table: Table, row: list[str], first_row_ids: pa.A
     other_is_number = matches(other_ids, _NUMBER)
     has_others = len(other_ids) > 0
     if matches(first_row_ids, _NUMBER).all():
-        is_0_1_above_text_ids = first_row_ids.tolist() == ["0", "1"] and has_others and not other_is_number.any()
-        return not is_0_1_above_text_ids
+        is_pandas_default_header = first_row_ids.tolist() == ["0", "1"] and has_others and not other_is_number.any()
+        return not is_pandas_default_header
     is_text_above_numbers = has_others and other_is_number.all()
     if is_text_above_numbers or matches(first_row_ids, COMMON_HEADING).any():
         return False
@@ -235,29 +235,24 @@ def check_other_columns(table: Table, end_columns: list[str], ids: pa.Array, end
     third_column = as_text(table.columns[other_names[0]])
     has_unique_sources = len(table) > 1 and np.bincount(sources).max() == 1
     columns_share_ids = np.isin(sources[:_SAMPLE_EDGES], targets).any()
-    starts_with_index = has_unique_sources and _starts_with_row_index(table, end_columns[0], third_column)
-
-    # Another text column may hold the nodes, unless the first two have headings and share ids.
     ends_are_in_doubt = not table.has_header or not columns_share_ids
-    if ends_are_in_doubt and any(_is_mostly_text(table, name) for name in other_names):
-        # An adjacency list has one row for each source. With three columns, "ann,likes,bob" is the likelier layout.
-        may_be_adjacency_list = has_unique_sources and len(table.columns) != 3
-        raise _unknown_ends_error(table, starts_with_index, may_be_adjacency_list)
-    if starts_with_index:  # 0,7,12
-        raise _unknown_ends_error(table, starts_with_index=True, may_be_adjacency_list=True)
-    if has_unique_sources and _lists_neighbours(third_column, ids):  # ann,bob,cy
-        raise _unknown_ends_error(table, starts_with_index=False, may_be_adjacency_list=True)
-    if not columns_share_ids and _holds_triples(targets, third_column, ids):  # 1,cites,2
-        raise _unknown_ends_error(table, starts_with_index=False, may_be_adjacency_list=has_unique_sources)
 
+    # Each of these layouts would put nodes in a later column.
+    has_other_text_column = ends_are_in_doubt and any(_is_mostly_text(table, name) for name in other_names)
+    has_row_index = has_unique_sources and _starts_with_row_index(table, end_columns[0], third_column)
+    lists_neighbours = has_unique_sources and _lists_neighbours(third_column, ids)
+    holds_triples = not columns_share_ids and _holds_triples(targets, third_column, ids)
+    if not (has_other_text_column or has_row_index or lists_neighbours or holds_triples):
+        return
 
-def _unknown_ends_error(table: Table, starts_with_index: bool, may_be_adjacency_list: bool) -> GasserError:
-    row = [table.cell(name, 0) for name in table.columns]
-    advice = f"Give their positions from 0, as in dataset.source={1 if starts_with_index else 0} dataset.target=2."
+    advice = f"Give their positions from 0, as in dataset.source={1 if has_row_index else 0} dataset.target=2."
     advice += " If the first two, set dataset.layout=edges."
-    if may_be_adjacency_list:
+    # An adjacency list has one row for each source. But three columns of text are more likely "ann,likes,bob".
+    may_be_text_triples = has_other_text_column and len(table.columns) == 3
+    if has_unique_sources and not may_be_text_triples:
         advice += f" {NEIGHBOURS_ADVICE}"
-    return GasserError(f"{table.name}: which two of {row[:10]} are an edge's ends? {advice}")
+    first_row = [table.cell(name, 0) for name in table.columns]
+    raise GasserError(f"{table.name}: which two of {first_row[:10]} are an edge's ends? {advice}")
 
 
 def _starts_with_row_index(table: Table, first_name: str, third_column: pa.Array) -> bool:

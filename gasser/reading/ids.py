@@ -26,8 +26,10 @@ _ZERO_PADDED_INTEGER = r"^0*(\d+?)(\.0*)?$"  # group 1 is the 7 of 007 or 7.0
 _WITH_THOUSANDS = r"^\d{1,3}(,\d{3})+$"
 # An id that was rounded to 1.2E+15, is a missing value or an empty {}, or contains a tab or a line break.
 _DAMAGED = r"^(\d(\.\d+)?e\+\d+|na|nan|null|none|[-?]+|\{\})$|[\t\n]"
+_REAL_NAMES_THAT_LOOK_MISSING = {"NA", "Na", "Nan"}  # Namibia, sodium and a given name
 # A placeholder is what the user's spreadsheet or export wrote in place of an id that it lacked.
 _PLACEHOLDER_WORDS = ("unknown", "undefined", "unassigned", "not found", "no match", "not available", "(not set)")
+_PLACEHOLDER_INTEGERS = {"0", "0.0", "-1"}
 _NON_CANONICAL_NUMBER = r"^0\d|^\d+[.e]"  # 007, 7.0 or 7e+00
 _ANY_SEPARATOR = "[,;|]"
 _CLEARLY_A_LIST = r";|^[\[{]"  # "bob;cy", "[1, 2]" or "{1,2}". A comma alone is also common in names.
@@ -182,8 +184,8 @@ def _list_like_ids(ids: pa.Array) -> list[str]:
     """
     candidates = ids.filter(matches(ids, _ANY_SEPARATOR) & ~matches(ids, _WITH_THOUSANDS))
     num_lists = matches(candidates, _CLEARLY_A_LIST).sum()
-    are_coordinates = num_lists == len(ids)  # every id is like [0, 1]
-    if num_lists > _MIN_LIST_SHARE * len(ids) and not are_coordinates:
+    all_are_lists = num_lists == len(ids)  # each is then one node's name, such as the coordinates [0, 1]
+    if num_lists > _MIN_LIST_SHARE * len(ids) and not all_are_lists:
         return candidates.tolist()
     parts = pc.split_pattern_regex(candidates, f"{_ANY_SEPARATOR} ?")
     # In the name "Austin, Texas", "Texas" may be a node although "Austin" is not. A real list also starts with a node.
@@ -205,8 +207,10 @@ def _suspicious_ids(ids: pa.Array) -> list[str]:
 
     is_damaged = matches(non_integers, _DAMAGED) | is_in(non_integers, pa.array(MISSING_VALUE_WORDS))
     damaged = non_integers.filter(is_damaged).tolist()
-    ids_are_names = matches(ids, r"\d").sum() < _MIN_DIGIT_SHARE * (len(ids) - len(damaged))
-    may_be_real_names = ids_are_names and set(damaged) <= {"NA", "Na", "Nan"}  # NA is Namibia
+    num_with_digit = matches(ids, r"\d").sum()
+    num_undamaged = len(ids) - len(damaged)
+    ids_are_names = num_with_digit < _MIN_DIGIT_SHARE * num_undamaged
+    may_be_real_names = ids_are_names and _REAL_NAMES_THAT_LOOK_MISSING.issuperset(damaged)
     if damaged and not may_be_real_names:
         return damaged
     return _placeholder_ids(ids)
@@ -218,7 +222,9 @@ def _placeholder_ids(ids: pa.Array) -> list[str]:
         return []
     words = ids.filter(is_in(pc.utf8_lower(ids), pa.array(_PLACEHOLDER_WORDS))).tolist()
     integers = ids.filter(matches(ids, _INTEGER)).tolist()
-    return words + integers if set(integers) <= {"0", "0.0", "-1"} else words
+    if _PLACEHOLDER_INTEGERS.issuperset(integers):
+        return words + integers
+    return words
 
 
 def _check_no_variants(ids: pa.Array, normalised: pa.Array, name: str, advice: str) -> None:

@@ -1,4 +1,7 @@
-"""Reads a node table: decides which columns are the ids, the labels, the split and the features."""
+"""Reads a node table: decides which columns are the ids, the labels, the split and the features.
+
+`keys` are the user's `dataset.*` settings. These refer to a column by its name or by its position.
+"""
 
 import logging
 from dataclasses import replace
@@ -78,9 +81,11 @@ def _check_header_is_one_row(table: Table) -> None:
 
 def _feature_columns(table: Table, keys: Keys) -> list[str]:
     # With label=null or split=null, the columns "label" and "split" must still not become features.
-    label_keys = keys.label_columns or ["label"]
-    split_key = "split" if keys.split is None else keys.split
-    non_features = table.find_all(id_column(table, keys), *label_keys, split_key, *keys.ignore, *sorted(table.unnamed))
+    label_columns = keys.label_columns or ["label"]
+    split_column = "split" if keys.split is None else keys.split
+    reserved_columns = [id_column(table, keys), *label_columns, split_column]
+    ignored_columns = [*keys.ignore, *sorted(table.unnamed)]
+    non_features = table.find_all(*reserved_columns, *ignored_columns)
     log.info("%s: the ids, any labels and split, and ignored or unnamed columns: %s.", table.name, listed(non_features))
     return [name for name in table.columns if name not in non_features]
 
@@ -94,6 +99,7 @@ def _check_no_other_ids(table: Table, feature_names: list[str], keys: Keys) -> N
         if is_declared_feature or not is_named_like_ids:
             continue
         values = Cells(table, name).numbers
+        # The values may be ids if they are a permutation of 0..n-1 or of 1..n.
         may_be_ids = any(np.array_equal(np.sort(values), row_numbers + first) for first in (0, 1))
         ids_are_row_numbers = np.array_equal(Cells(table, id_column(table, keys)).numbers, row_numbers)
         differs_from_ids = not np.array_equal(values, row_numbers)

@@ -3,13 +3,12 @@
 For an edge table, `ids` are its distinct node ids, and `ends` is (2, rows): the index in `ids` of each row's source
 and target. A heading is one cell of a header.
 
-Three sorts of row are dropped, in this order:
-1. Repeats of the header, which show where two files were concatenated.
-2. Totals and closing notes, which `totals` recognises among the suspect rows.
-3. Possible notes, such as `#ann,bob` or a title. These could be data, so `dataset.comments` must decide.
+- Always dropped: repeats of the header in concatenated files, and the totals and closing notes that `totals` finds.
+- Ambiguous rows could be data, so `dataset.comments` decides. Examples are `#ann,bob`, the header of a second table,
+  and an outlier at a boundary, such as a title.
 
-A suspect row is one whose ids seem not to belong to the graph. In a node table, it is an isolated node. In an edge
-table, it lacks an id or looks like `Exported by,Ann`. A boundary is the start or end of a file, or a repeated header.
+A suspect row is examined further, since its ids seem not to belong to the graph. It is an isolated node, or an edge
+whose ids are missing or unconnected. A boundary is the start or end of a file, or a repeated header.
 """
 
 import logging
@@ -54,10 +53,10 @@ def find_in_edge_table(
     # A second table may have been pasted below the first, under other column names.
     heading_like_rows = _rows_of_two_headings(_looks_like_heading(ids), ends)
     second_table_headers = _second_table_headers(table, heading_like_rows)
-    possible_notes = commented_rows + second_table_headers + possible_subtotals
+    ambiguous_rows = commented_rows + second_table_headers + possible_subtotals
 
     suspect_rows = np.setdiff1d(_suspect_edge_rows(ids, ends), subtotals)
-    return subtotals + _rows_to_drop(table, end_columns, suspect_rows, column_name_rows, possible_notes, keys)
+    return subtotals + _rows_to_drop(table, end_columns, suspect_rows, column_name_rows, ambiguous_rows, keys)
 
 
 def find_in_node_table(table: Table, id_column: str, isolated_rows: np.ndarray, keys: Keys) -> list[int]:
@@ -71,9 +70,9 @@ def find_in_node_table(table: Table, id_column: str, isolated_rows: np.ndarray, 
     # A node may happen to be named like a column, but a header would also contain the id column's heading.
     column_name_rows = [row for row in isolated_rows[is_column_name].tolist() if _has_cell(table, row, id_column)]
     looks_like_heading = _looks_like_heading(ids)[isolated_rows]
-    possible_notes = _second_table_headers(table, isolated_rows[looks_like_heading])
-    possible_notes += _notes_among_nodes(table, id_column, ids, isolated_rows)
-    return _rows_to_drop(table, [id_column], isolated_rows, column_name_rows, possible_notes, keys)
+    ambiguous_rows = _second_table_headers(table, isolated_rows[looks_like_heading])
+    ambiguous_rows += _ambiguous_node_rows(table, id_column, ids, isolated_rows)
+    return _rows_to_drop(table, [id_column], isolated_rows, column_name_rows, ambiguous_rows, keys)
 
 
 def _has_cell(table: Table, row: int, text: str) -> bool:
@@ -83,7 +82,7 @@ def _has_cell(table: Table, row: int, text: str) -> bool:
 def _check_first_row_is_a_node(table: Table, id_column: str) -> None:
     """Raises if the first row looks like a header."""
     others = table.take_rows(np.arange(1, min(len(table), _SAMPLE_SIZE)))
-    if _shares_text(table, 0, others):
+    if _shares_text(table, 0, others):  # a header's cells would not recur below it
         return
     has_digits = matches(pa.array(table.row(0)), r"\d").any()
     if not has_digits or _has_outlier_id(table, 0, [id_column], others):
@@ -92,9 +91,9 @@ def _check_first_row_is_a_node(table: Table, id_column: str) -> None:
 
 
 def _suspect_edge_rows(ids: pa.Array, ends: np.ndarray) -> np.ndarray:
-    """Returns the rows that lack an id, and the rows that look like a note, such as `Exported by,Ann`.
+    """Returns the rows that lack an id, and the rows with unconnected ids, such as `Exported by,Ann`.
 
-    In a note, the source is text that occurs only in this row. The target is a number, or also occurs only in this row.
+    Such a row's source is text that occurs in no other row. Its target is a number, or also occurs in no other row.
     """
     sources, targets = ends
     row_counts = np.bincount(sources, minlength=len(ids))
@@ -103,9 +102,9 @@ def _suspect_edge_rows(ids: pa.Array, ends: np.ndarray) -> np.ndarray:
     is_text = matches(ids, _LETTER) | matches(ids, r"^\(")  # "(12 rows)" may have been split into "(12" and "rows)"
     source_is_unique_text = (is_text & is_in_one_row)[sources]
     target_is_number_or_unique = (~is_text | is_in_one_row)[targets]
-    looks_like_note = source_is_unique_text & target_is_number_or_unique
+    has_unconnected_ids = source_is_unique_text & target_is_number_or_unique
     lacks_an_id = blank(ids)[ends].any(0)
-    return np.flatnonzero(looks_like_note | lacks_an_id)
+    return np.flatnonzero(has_unconnected_ids | lacks_an_id)
 
 
 def _commented_edges(ids: pa.Array, ends: np.ndarray, node_ids: pa.Array | None) -> list[int]:
@@ -150,7 +149,7 @@ def _second_table_headers(table: Table, rows: np.ndarray) -> list[int]:
     return [row for row in without_numbers if not _shares_text(table, row, others)]
 
 
-def _notes_among_nodes(table: Table, id_column: str, ids: pa.Array, isolated_rows: np.ndarray) -> list[int]:
+def _ambiguous_node_rows(table: Table, id_column: str, ids: pa.Array, isolated_rows: np.ndarray) -> list[int]:
     """Returns the rows that start with #, unless some node that has edges also has an id that starts with #.
 
     Adds the last row if its id has no digit, and it is the only row whose other cells are all empty.
@@ -178,28 +177,31 @@ def _rows_to_drop(
     id_columns: list[str],
     suspect_rows: np.ndarray,
     column_name_rows: list[int],
-    possible_notes: list[int],
+    ambiguous_rows: list[int],
     keys: Keys,
 ) -> list[int]:
-    """Returns the repeated headers, the totals and the notes. `column_name_rows` have column names as their ids."""
+    """Returns the rows that are always dropped, and with comments=true the ambiguous rows too.
+
+    `column_name_rows` have column names as their ids. Outliers at a boundary are added to the `ambiguous_rows` here.
+    """
     repeated_headers = _repeated_headers(table, column_name_rows, keys)
 
     suspect_rows = np.setdiff1d(suspect_rows, column_name_rows)
     boundary_rows = np.intersect1d(suspect_rows, _rows_around_boundaries(table, repeated_headers))
-    total_rows = totals.totals_and_notes(table, id_columns, suspect_rows, boundary_rows)
-    headers_and_totals = repeated_headers + total_rows
+    always_dropped = repeated_headers + totals.totals_and_notes(table, id_columns, suspect_rows, boundary_rows)
 
-    notes = []
-    is_from_graph_object = table.unit == "node"  # the node attributes of a networkx graph or a `Data` have no notes
-    if keys.comments is not False and not is_from_graph_object:
-        outlier_rows = _outlier_rows(table, id_columns, boundary_rows, headers_and_totals)
-        notes = sorted({*outlier_rows, *possible_notes} - set(headers_and_totals))
-    if notes and keys.comments is None:
-        problem = f"{_format_row(table, notes[0])!r} is unlike the other rows."
+    is_from_graph_object = table.unit == "node"  # a networkx graph or a `Data`, whose nodes are all real
+    if keys.comments is False or is_from_graph_object:
+        ambiguous_rows = []
+    else:
+        outlier_rows = _outlier_rows(table, id_columns, boundary_rows, always_dropped)
+        ambiguous_rows = sorted({*ambiguous_rows, *outlier_rows} - set(always_dropped))
+    if ambiguous_rows and keys.comments is None:
+        problem = f"{_format_row(table, ambiguous_rows[0])!r} is unlike the other rows."
         advice = "If it is data, set dataset.comments=false; if it is a note, dataset.comments=true."
-        raise table.error_at(np.array(notes), f"{problem} {advice}")
+        raise table.error_at(np.array(ambiguous_rows), f"{problem} {advice}")
 
-    dropped = headers_and_totals + notes
+    dropped = always_dropped + ambiguous_rows
     if dropped:
         shown = listed([f"{table.unit} {table.lines[row]}: {_format_row(table, row)}" for row in dropped], limit=3)
         log.warning("%s: left out totals, a note or a second header: %s.", table.name, shown)

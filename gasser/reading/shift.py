@@ -33,7 +33,7 @@ _MAX_DEGREE_RATIO = 2  # between the mean degrees, before a warning
 
 _PLACEHOLDERS = (-9999, -999, -99, -1, 999, 9999, 99999)  # common codes for a missing value
 # A spike is a value that has become frequent in the new data. It is taken for such a code too.
-_MIN_SPIKE_COUNT = 5  # at least this many percentiles equal a spike, which is about 5% of the values
+_MIN_SPIKE_COUNT = 5  # a spike must occur at least this many times among the new data's percentiles
 _MIN_SPIKE_RATIO = 10  # a spike is more than this many times as frequent as it was in training
 
 # How far new values may lie outside the training range, in multiples of that range. This allows for heavy tails.
@@ -170,7 +170,7 @@ def _describe_shift(trained: Summary, current: Summary, are_weights: bool = Fals
         return None
     trained_percentiles = np.array(trained["numbers"]["percentiles"])
     current_percentiles = np.array(current["numbers"]["percentiles"])
-    if not are_weights:
+    if not are_weights:  # weights cannot be missing, and are compared even if they were constant in training
         if trained_percentiles[0] == trained_percentiles[-1]:  # the column was constant in training
             return None
         for value in np.unique(current_percentiles):
@@ -215,7 +215,7 @@ def _is_out_of_range(trained_percentiles: np.ndarray, current_percentiles: np.nd
     span = high - low
     if span == 0:  # constant weights have no range, so their value sets the scale
         span = high if high != 0 else 1
-    distances = np.maximum(low - current_percentiles, current_percentiles - high) / span
+    distances = np.maximum(low - current_percentiles, current_percentiles - high) / span  # negative inside the range
     has_all_percentiles = len(current_percentiles) == _NUM_PERCENTILES  # a short column has fewer
     num_far_percentiles = np.count_nonzero(distances > _MAX_DISTANCE_OF_TAIL)
     extreme_is_far = distances.max() > _MAX_DISTANCE_OF_EXTREME

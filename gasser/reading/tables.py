@@ -34,11 +34,12 @@ class _Side(NamedTuple):
     """Names one side of a relation, such as the targets of "writes"."""
 
     relation: str
-    end: str  # "source" or "target"
+    role: str  # "source" or "target"
 
 
-# For each side, an `Edges` from `split_by_side`. It holds only that side's nodes, so its `ends` is (1, m).
-_Endpoints = dict[_Side, Edges]
+# One side's column of node ids: the distinct `ids`, and in `ends`, of shape (1, m), each row's index among them.
+# It has the type `Edges` so that `match_nodes` can match a single column just as it matches a whole edge table.
+_IdColumn = Edges
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,15 +125,15 @@ class Tables:
         keys_by_kind = {kind: naming.node_keys(kind, table, self.keys) for kind, table in node_tables.items()}
         ids_by_kind = {kind: node_ids(table, keys_by_kind[kind]) for kind, table in node_tables.items()}
         relations = naming.find_relations(edge_tables, ids_by_kind, self.keys, schema)
-        endpoints_by_kind = self._endpoints_by_kind(relations, node_tables, schema)
+        id_columns_by_kind = self._id_columns_by_kind(relations, node_tables, schema)
 
         # Read each kind's nodes. Only the predicted kind keeps its labels.
         labelled_kinds = [kind for kind, table in node_tables.items() if table.find_all(*self.keys.label_columns)]
-        predicted_kind = assembly.choose_predicted_kind(list(endpoints_by_kind), labelled_kinds, self.keys, schema)
-        for kind in endpoints_by_kind:
+        predicted_kind = assembly.choose_predicted_kind(list(id_columns_by_kind), labelled_kinds, self.keys, schema)
+        for kind in id_columns_by_kind:
             keys = keys_by_kind.get(kind, self.keys)
             keys_by_kind[kind] = keys if kind == predicted_kind else keys.without_labels()
-        nodes, node_indices = _match_each_kind(endpoints_by_kind, node_tables, keys_by_kind, schema)
+        nodes, node_indices = _match_each_kind(id_columns_by_kind, node_tables, keys_by_kind, schema)
 
         # Read each relation's weights and attributes.
         raw_relations = {}
@@ -152,20 +153,20 @@ class Tables:
             return tables
         return {naming.kind_from_name(kind, schema["kinds"]) or kind: table for kind, table in tables.items()}
 
-    def _endpoints_by_kind(
+    def _id_columns_by_kind(
         self, relations: dict[str, Edges], node_tables: dict[str, Table], schema: Schema | None
-    ) -> dict[str, _Endpoints]:
-        """Splits each relation into its sources and its targets, and groups them by their kind of node."""
+    ) -> dict[str, dict[_Side, _IdColumn]]:
+        """Splits each relation into its source column and its target column, and groups the columns by kind of node."""
         listed_kinds = schema["kinds"] if schema else node_tables
-        endpoints_by_kind: dict[str, _Endpoints] = {kind: {} for kind in listed_kinds}
+        id_columns_by_kind: dict[str, dict[_Side, _IdColumn]] = {kind: {} for kind in listed_kinds}
         for name, edges in relations.items():
-            for end, kind, endpoints in zip(("source", "target"), edges.kinds, edges.split_by_side(), strict=True):
+            for role, kind, id_column in zip(("source", "target"), edges.kinds, edges.split_by_side(), strict=True):
                 # A node table sets the ids' spelling. Without one, a column's 7.0 must match another column's 7.
                 if kind not in node_tables:
-                    endpoints = ids.strip_zero_decimals(endpoints, self.keys)
-                endpoints_of_kind = endpoints_by_kind.setdefault(kind, {})
-                endpoints_of_kind[_Side(name, end)] = endpoints
-        return endpoints_by_kind
+                    id_column = ids.strip_zero_decimals(id_column, self.keys)
+                id_columns = id_columns_by_kind.setdefault(kind, {})
+                id_columns[_Side(name, role)] = id_column
+        return id_columns_by_kind
 
     def _read_relation(
         self, name: str, edges: Edges, edge_index: np.ndarray, nodes: Nodes | dict[str, Nodes], schema: Schema | None
@@ -186,14 +187,14 @@ class Tables:
         weights, attributes = edge_weights(edges, keys, schema)
 
         if isinstance(nodes, Nodes):
-            endpoints_for_leak_check, labels = edge_index, nodes.labels
+            leak_check_edge_index, labels = edge_index, nodes.labels
         else:
             # The check needs both endpoints to index one set of labels, so an endpoint of an unlabelled kind is
             # replaced by the edge's labelled endpoint.
-            endpoints_for_leak_check, labels = assembly.labelled_ends(nodes, edges.kinds, edge_index)
+            leak_check_edge_index, labels = assembly.labelled_ends(nodes, edges.kinds, edge_index)
         if schema is None and edges.table is not None and weights is not None:
-            leaks.check_weights(edges.name, weights, endpoints_for_leak_check, labels)
-        columns = read_edge_columns(edges.table, attributes, endpoints_for_leak_check, labels, keys, schema)
+            leaks.check_weights(edges.name, weights, leak_check_edge_index, labels)
+        columns = read_edge_columns(edges.table, attributes, leak_check_edge_index, labels, keys, schema)
         return RawRelation(edges.kinds, edge_index, weights, columns, naming.relation_schema(edges, keys))
 
     def _check_named_columns(self) -> None:
@@ -204,7 +205,7 @@ class Tables:
             _check_any_has_columns(node_tables + edge_tables, setting, self.keys)
         # With a single table of each sort, its reader checks the remaining settings.
         if len(self.edges) > 1 or isinstance(self.nodes, dict):
-            for setting in ("id", "label", "split"):  # the other `_NODE_SETTINGS` were checked above
+            for setting in ("id", "label", "split"):
                 _check_any_has_columns(node_tables, setting, self.keys)
             for setting in _EDGE_SETTINGS:
                 _check_any_has_columns(edge_tables, setting, self.keys)
@@ -243,16 +244,19 @@ def _check_any_has_columns(tables: list[Table], setting: str, keys: Keys) -> Non
 
 
 def _match_each_kind(
-    endpoints_by_kind: dict[str, _Endpoints], tables: dict[str, Table], keys: dict[str, Keys], schema: Schema | None
+    id_columns_by_kind: dict[str, dict[_Side, _IdColumn]],
+    tables: dict[str, Table],
+    keys: dict[str, Keys],
+    schema: Schema | None,
 ) -> tuple[dict[str, Nodes], dict[_Side, np.ndarray]]:
     """Returns each kind's nodes, and each side's (1, m) indices among the nodes of its kind."""
     nodes: dict[str, Nodes] = {}
     node_indices: dict[_Side, np.ndarray] = {}
-    for kind, endpoints in endpoints_by_kind.items():
+    for kind, id_columns in id_columns_by_kind.items():
         kind_schema = schema["kinds"][kind] if schema else None
         with named_errors(f"The kind {kind!r}"):
-            nodes[kind], indices = match_nodes(list(endpoints.values()), tables.get(kind), keys[kind], kind_schema)
-        node_indices.update(zip(endpoints.keys(), indices, strict=True))
+            nodes[kind], indices = match_nodes(list(id_columns.values()), tables.get(kind), keys[kind], kind_schema)
+        node_indices.update(zip(id_columns.keys(), indices, strict=True))
     return nodes, node_indices
 
 
@@ -261,8 +265,9 @@ def _name_or_position(table: Table, name: str) -> str | int:
     return list(table.columns).index(name) if name in table.unnamed else name
 
 
-def _position_to_name(table: Table, key: Any) -> Any:
-    if isinstance(key, tuple):
-        return tuple(_position_to_name(table, column) for column in key)
-    name = table.find(key) if isinstance(key, int) else None
-    return key if name is None or name in table.unnamed else name
+def _position_to_name(table: Table, value: Any) -> Any:
+    """`value` is a setting's value: a column's name or position, or a tuple of them."""
+    if isinstance(value, tuple):
+        return tuple(_position_to_name(table, column) for column in value)
+    name = table.find(value) if isinstance(value, int) else None
+    return value if name is None or name in table.unnamed else name

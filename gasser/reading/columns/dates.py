@@ -100,7 +100,7 @@ def _zones_to_offsets(texts: pa.Array) -> pa.Array:
     return texts
 
 
-def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None) -> bool | None:
+def infer_day_first(cells: Cells, stated: bool | None, trained: bool | None = None) -> bool | None:
     """Whether the day precedes the month in dates such as 01/02/2024. None if the order does not matter.
 
     The order comes from unambiguous dates such as 31/01/2024, then from the user's `stated` setting, then from the
@@ -112,7 +112,7 @@ def is_day_first(cells: Cells, stated: bool | None, trained: bool | None = None)
         return stated
     fields = pc.extract_regex(dates, _YEAR_LAST).flatten()
     first, second, last = (field.cast("int32").to_numpy() for field in fields)
-    has_day_above_12 = (first > 12) | (second > 12)
+    has_day_above_12 = (first > 12) | (second > 12)  # a number above 12 can only be the day
     _check_not_swapped_by_spreadsheet(texts, has_day_above_12, cells.where)
     order_matters = first != second
     example_date = dates[order_matters.argmax()].as_py()  # the first one for which the order matters
@@ -177,7 +177,10 @@ def check_no_placeholders(cells: Cells, days: np.ndarray) -> None:
 
 
 def _may_be_versions(dates: pa.Array) -> bool:
-    """Whether all are like 1.13.10. Dates with dots start with the day, which is often above 12 or has a leading 0."""
+    """Whether every cell could be a version such as 1.13.10, whose first number is at most 12 with no leading 0.
+
+    Real dates with dots start with the day, so a column of them almost always breaks that rule.
+    """
     return bool(matches(dates, r"^([0-9]|1[0-2])\.\d\d?\.\d\d$").all())
 
 

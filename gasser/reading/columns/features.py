@@ -85,7 +85,7 @@ def encode_features(table: Table, schema: Schema, keys: Keys) -> Nodes:
         cells = Cells(table, table.find_all(name)[0], keys.missing, trained_magnitude=mean_magnitude)
         table.check_no_uncomputed_formulas(cells.name)
         if entry["kind"] == "date":
-            entry = entry | {"day_first": dates.is_day_first(cells, keys.day_first, entry["day_first"])}
+            entry = entry | {"day_first": dates.infer_day_first(cells, keys.day_first, entry["day_first"])}
         return _encode_column(cells, entry, MISSING_VALUE_ADVICE)
 
     return _assemble_nodes(_for_each_column(encode, list(trained)), schema)

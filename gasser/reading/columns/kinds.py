@@ -81,7 +81,7 @@ def _date_entry(cells: Cells, keep_as_is: bool, day_first: bool | None, labels: 
     texts = cells.distinct_texts
     if not _enough_rows_match(cells, dates.looks_like_date(texts)[cells.codes]):
         return None
-    day_first = dates.is_day_first(cells, day_first)
+    day_first = dates.infer_day_first(cells, day_first)
     distinct_days = dates.resolve_century(texts, dates.parse_days(texts, day_first))
     days = distinct_days[cells.codes]
     if not _enough_rows_match(cells, ~np.isnan(days)):

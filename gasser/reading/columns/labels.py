@@ -1,6 +1,6 @@
 """Reads the label columns and the split column of a node table.
 
-`cell_labels` always holds one label for each distinct cell, or "" if that is unlabelled. `cells.codes` maps rows to it.
+`cell_labels` has an entry for each distinct cell. A row's label is `cell_labels[cells.codes[row]]`, or "" for none.
 """
 
 import logging
@@ -43,8 +43,8 @@ log = logging.getLogger(__name__)
 SPLIT_WORDS = (("train", "training"), ("val", "valid", "validation", "dev"), ("test", "testing"))
 # A placeholder is a word that stands for a missing label: a general one such as NA, or one such as "unlabelled".
 _KNOWN_PLACEHOLDERS = {*map(folded, MISSING_VALUE_WORDS), *MISSING_LABEL_WORDS}
-_MAX_PLACEHOLDERS = 3  # a numeric target with up to this many distinct non-numeric values may use them as placeholders
-_FEW_LABELS = 10  # with more distinct labels than this, a numeric column is assumed to be a regression target
+_FEW_WORDS = 3  # up to this many distinct words in a column of numbers are suspected of being placeholders
+_FEW_LABELS = 10  # a column with more distinct numbers than this is unlikely to hold classes
 _MAX_NUMERIC_PARTS = 20  # distinct labels in multi-label cells that could also be numbers, such as 1,5
 _FLOAT32_LIMIT = 3e38
 _USUAL_SEPARATORS = (";", "|")  # between the labels in a multi-label cell
@@ -95,8 +95,8 @@ def _parse_label_column(cells: Cells, cell_labels: list[str], keys: Keys) -> _La
     cell_numbers = parse_numbers(pa.array(cell_labels), cells.decimal)
     number_of = dict(zip(cell_labels, cell_numbers.values, strict=True))
     is_numeric = _is_numeric_except_placeholders(number_of)
-    is_regression_target = is_numeric and len(cell_labels) > _FEW_LABELS
-    if is_regression_target and keys.unlabelled is None:  # a word such as "unknown" cannot be a class here
+    has_many_numbers = is_numeric and len(cell_labels) > _FEW_LABELS
+    if has_many_numbers and keys.unlabelled is None:  # a word such as "unknown" cannot be a class here
         cell_labels = ["" if _is_placeholder(label) else label for label in cell_labels]
     class_names = _sort_labels(set(cell_labels) - {""})
     class_numbers = [number_of[label] for label in class_names]
@@ -145,10 +145,11 @@ def _check_no_placeholders(column: _LabelColumn, is_multilabel: bool) -> None:
     """Raises at a class that may be a placeholder, so that the user decides with `dataset.unlabelled`."""
     class_names, where = column.class_names, column.cells.where
     non_numeric_labels = list(compress(class_names, np.isnan(column.class_numbers)))
-    is_mostly_numeric = len(class_names) > _FEW_LABELS and len(non_numeric_labels) <= _MAX_PLACEHOLDERS
-    if is_mostly_numeric and not is_multilabel:
+    has_few_words_among_numbers = len(class_names) > _FEW_LABELS and len(non_numeric_labels) <= _FEW_WORDS
+    if has_few_words_among_numbers and not is_multilabel:  # any word, such as "pending", is then suspect
         check_no_missing_label_codes(class_names, where, suspects=non_numeric_labels)
         return
+    # Otherwise the labels are names of classes, so only the usual spellings of a missing value are suspect.
     suspects = list(MISSING_VALUE_WORDS)
     number_like = [label for label in class_names if re.match(r"[<>+-]? ?\d", label)]
     only_number_is_zero = number_like in (["0"], ["0.0"])
@@ -300,6 +301,7 @@ def _read_target_columns(table: Table, names: list[str], keys: Keys) -> Labels:
         cells = Cells(table, name)
         cell_labels = [_YES_OR_NO.get(label.lower(), label) for label in _canonical_labels(cells, keys)]
         if keys.unlabelled is None:
+            # NA cannot be a class here, so it is read as missing without asking.
             present = [label for label in cell_labels if label not in MISSING_VALUE_WORDS]
             check_no_missing_label_codes(present, cells.where)
         # Put the labels back in a table, so that an error can name the line of a non-numeric label.

@@ -28,7 +28,7 @@ MISSING_VALUE_WORDS = (*EXPORTED_MISSING_WORDS, "?", "-", "--", ".", "–", "—
 BOOLEANS = dict.fromkeys(("true", "yes", "y", "t", "on", "ja", "wahr", "oui", "vrai", "1", "1.0"), 1.0)
 BOOLEANS |= dict.fromkeys(("false", "no", "n", "f", "off", "nein", "falsch", "non", "faux", "0", "0.0"), 0.0)
 
-_SPACES = r" \x{a0}\x{202f}\x{2009}'’"  # spaces and apostrophes, which may separate thousands
+_GROUPING_MARKS = r" \x{a0}\x{202f}\x{2009}'’"  # spaces and apostrophes, which may separate thousands
 _SEPARATORS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # the patterns for (decimal, thousands)
 _CURRENCY = r"\p{Sc}|USD|EUR|GBP|CHF"
 _INDIAN_GROUPING = r"[1-9]\d?(,\d\d)+,\d{3}"  # 12,34,567
@@ -136,7 +136,7 @@ def parse_numbers(cells: pa.Array, file_decimal: str | None) -> ParsedNumbers:
     ambiguous_cell = cells[ambiguous_rows[0]].as_py() if known_decimal is None and len(ambiguous_rows) else None
     decimal = known_decimal or "point"
     _, thousands_pattern = _SEPARATORS[decimal]
-    plus_or_thousands_separator = f"[+{_SPACES}{thousands_pattern}]"
+    plus_or_thousands_separator = f"[+{_GROUPING_MARKS}{thousands_pattern}]"
     ungrouped = pc.replace_substring_regex(stripped, plus_or_thousands_separator, "")
     with_decimal_point = pc.replace_substring(ungrouped, ",", ".")
     valid_or_null = pc.if_else(pa.array(is_valid[decimal]), with_decimal_point, None)
@@ -154,7 +154,7 @@ def ambiguous_separator_message(cell: str) -> str:
 
 def _strip_symbols(cells: pa.Array) -> pa.Array:
     """Removes currency and percent signs, and the apostrophe with which Excel marks text. Unifies minus signs."""
-    currency_or_percent = f"[{_SPACES}]*({_CURRENCY}|%$)[{_SPACES}]*"
+    currency_or_percent = f"[{_GROUPING_MARKS}]*({_CURRENCY}|%$)[{_GROUPING_MARKS}]*"
     excel_text_mark = "^'"
     stripped = pc.replace_substring_regex(cells, f"{currency_or_percent}|{excel_text_mark}", "")
     stripped = pc.utf8_trim_whitespace(stripped)
@@ -169,16 +169,17 @@ def _valid_by_separator(stripped: pa.Array) -> dict[str, np.ndarray]:
     """Maps "point" and "comma" to a mask of the cells that are valid numbers with that decimal separator."""
     is_valid = {}
     for decimal, (decimal_pattern, thousands_pattern) in _SEPARATORS.items():
-        thousands_group = rf"[{_SPACES}{thousands_pattern}]\d\d\d"
+        thousands_group = rf"[{_GROUPING_MARKS}{thousands_pattern}]\d\d\d"
         integer = rf"\d+|[1-9]\d?\d?({thousands_group})+"  # 1234 or 1,234
         if decimal == "point":
             integer += f"|{_INDIAN_GROUPING}"
         mantissa = rf"({integer})({decimal_pattern}\d*)?|{decimal_pattern}\d+"  # 12, 12.5 or .5
         is_valid[decimal] = matches(stripped, f"^[+-]?({mantissa})({_EXPONENT})?$")
-    # 192.168.145.180 is a number with points between its thousands only if another cell is such a number too.
-    needs_comma = is_valid["comma"] & ~is_valid["point"]
-    if matches(stripped.filter(needs_comma), _IP_ADDRESS).all():
-        is_valid["comma"] &= ~needs_comma
+    # The IP address 192.168.145.180 also parses as a number with points between its thousands. If all the cells that
+    # are valid only with a decimal comma look like IP addresses, they are treated as text.
+    is_comma_only = is_valid["comma"] & ~is_valid["point"]
+    if matches(stripped.filter(is_comma_only), _IP_ADDRESS).all():
+        is_valid["comma"] &= ~is_comma_only
     return is_valid
 
 

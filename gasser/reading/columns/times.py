@@ -77,17 +77,17 @@ def encode(cells: Cells, entry: dict[str, Any], advice: str) -> np.ndarray:
     clipped_days = days.clip(*_training_range(entry))
     is_outside = ~np.isclose(days, clipped_days, rtol=0, atol=1e-6)  # the tolerance covers rounding in the mean
     correlates_with_labels = entry.get("tells_labels")  # absent from a model that an older version stored
-    takes_mean = np.zeros_like(is_outside) if correlates_with_labels else is_outside
+    uses_mean = np.zeros_like(is_outside) if correlates_with_labels else is_outside
     if is_outside.any():
         replacement = "the nearest date in that range" if correlates_with_labels else "the training mean"
         message = "%s lies outside the training range in %.0f%% of the rows. Those dates are replaced by %s."
         log.warning(message, cells.where, 100 * is_outside.mean(), replacement)
 
-    trend = np.where(takes_mean, 0, clipped_days - entry["mean"])
+    trend = np.where(uses_mean, 0, clipped_days - entry["mean"])
     had_missing_values = entry["gaps"]
     columns = [trend, is_missing] if had_missing_values else [trend]
     for period in entry["periods"]:
-        sine, cosine = _season(days, takes_mean, entry) if period == _YEAR else _sine_and_cosine(days, period)
+        sine, cosine = _season(days, uses_mean, entry) if period == _YEAR else _sine_and_cosine(days, period)
         columns += [sine * ~is_missing, cosine * ~is_missing]
     return np.array(columns, np.float32).T
 
@@ -96,16 +96,17 @@ def _training_range(entry: dict[str, Any]) -> tuple[float, float]:
     return entry["range"] or (-np.inf, np.inf)  # None in a model that an older version stored
 
 
-def _season(days: np.ndarray, takes_mean: np.ndarray, entry: dict[str, Any]) -> list[np.ndarray]:
-    """Returns the yearly sine and cosine. After two years or more of training dates, every date keeps its own season.
+def _season(days: np.ndarray, uses_mean: np.ndarray, entry: dict[str, Any]) -> list[np.ndarray]:
+    """Returns the yearly sine and cosine. If the training dates span at least two years, they use the actual date.
 
-    With less, season and trend are confounded, so a date outside the training range is replaced as it is for the trend.
+    Over a shorter span, season and trend are confounded. Dates are then clipped to the training range, and the rows
+    marked in `uses_mean` get the mean sine and cosine from training.
     """
     first, last = _training_range(entry)
     if last - first >= 2 * _YEAR:
         return _sine_and_cosine(days, _YEAR)
     sine, cosine = _sine_and_cosine(days.clip(first, last), _YEAR)
-    sine[takes_mean], cosine[takes_mean] = entry["mean_season"]
+    sine[uses_mean], cosine[uses_mean] = entry["mean_season"]
     return [sine, cosine]
 
 

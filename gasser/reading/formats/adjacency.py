@@ -34,8 +34,9 @@ _LINE_OF_INTEGERS = r"^\s*(\d{1,18}(\s+|$))*$"
 
 def read_adjacency_list(text: Text, keys: Keys) -> Edges:
     """Each line has a node and then its neighbours. networkx is avoided, as it allocates a dict per edge."""
-    ids_may_start_with_hash = keys.comments is False  # None means that the user has not said
-    text = text.where(~text.comment_mask(needs_space=ids_may_start_with_hash))
+    # With dataset.comments=false, "#tag" is a node id, so only a # or % followed by a space starts a comment.
+    is_comment = text.comment_mask(needs_space=keys.comments is False)
+    text = text.where(~is_comment)
     if keys.header:
         text = text.without_first(1)
     index_of: dict[str, int] = {}
@@ -47,13 +48,13 @@ def read_adjacency_list(text: Text, keys: Keys) -> Edges:
         for neighbour in names[1:]:
             flat_pairs.extend((index_of[names[0]], index_of[neighbour]))
         limits.check_shape(len(index_of), edges=len(flat_pairs) // 2)
-    ids, new_index_of = sort_ids(pa.array(list(index_of), pa.string()))
+    ids, sorted_indices = sort_ids(pa.array(list(index_of), pa.string()))
     edge_index = np.asarray(flat_pairs).reshape(-1, 2).T
-    return Edges(text.name, ids, new_index_of[edge_index])
+    return Edges(text.name, ids, sorted_indices[edge_index])
 
 
 def _names_by_line(text: Text) -> Iterator[list[str]]:
-    """Yields each line's node and then its neighbours. The first line that needs a separator decides which it is."""
+    """Yields each line's node and then its neighbours. The first list with several names sets the separator."""
     separator = None
     for line in progress(map(str, text.lines), "lines", len(text.lines)):
         colon_match = _LINE_WITH_COLON.fullmatch(line)

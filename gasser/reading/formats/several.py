@@ -54,7 +54,8 @@ def read_several(sources: Any, nodes: Any, keys: Keys) -> Tables:
 def _read_nodes_of_kind(kind: str, source: Any, keys: Keys) -> Table:
     """Reads one kind's node table, whose id column may be named after the kind, as `paper_id` is.
 
-    The id column is chosen later, from the headings. So the first column stands in for it here, whatever its name.
+    `read_node_table` needs an id column, but that column's name is unknown until the headings are read. So the table is
+    read with id=0, a position that always exists. `node_keys` picks the real id column afterwards.
     """
     assume_header = keys.nodes_header is not False  # None means that the user has not said
     table = read_node_table(source, replace(keys, id=_FIRST_COLUMN, nodes_header=assume_header))
@@ -78,10 +79,10 @@ def _read_edges(source: Any, kinds: list[str], keys: Keys, is_only_table: bool) 
     if is_only_table:
         table = _load_edge_table(source, _assume_header(keys))
         table_keys = keys
-    else:  # The settings may name columns that only the other tables have. `edge_keys` resets such settings.
+    else:  # The settings may name columns that only other tables have, so load with the default source and target.
         with_default_ends = replace(keys, source=_DEFAULT_KEYS.source, target=_DEFAULT_KEYS.target)
         table = _load_edge_table(source, _assume_header(with_default_ends))
-        table_keys = edge_keys(table, keys)
+        table_keys = edge_keys(table, keys)  # resets each setting whose column this table lacks
 
     header_is_unstated = keys.header is None
     if header_is_unstated and _first_row_is_an_edge(table):
@@ -143,6 +144,6 @@ def _guess_endpoint_columns(table: Table, kinds: list[str], keys: Keys) -> dict[
 def _looks_like_quantity(table: Table, name: str) -> bool:
     """Whether the column is named like a weight or a time, or holds non-integer numbers."""
     cells = as_text(table.columns[name].slice(0, _TYPE_SAMPLE_ROWS))
-    is_numeric = matches(cells, r"^(-?\d+[.,]?\d*)?$").all()
-    has_fractions = matches(cells, r"[.,]\d*[1-9]").any()
+    is_numeric = matches(cells, r"^(-?\d+[.,]?\d*)?$").all()  # 12, -1.5 or empty
+    has_fractions = matches(cells, r"[.,]\d*[1-9]").any()  # 1.5, but not 1.0
     return bool(ATTRIBUTE_NAME.fullmatch(folded(name)) or (is_numeric and has_fractions))
