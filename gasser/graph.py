@@ -225,9 +225,11 @@ class Graph:
 
         `user_directed` is the setting `dataset.directed`. If it is None, the answer is inferred from the current edges.
         """
-        graph = replace(self, user_directed=user_directed, resolved_directed=user_directed)
-        if graph.is_symmetric:  # It is undirected, whatever the setting.
-            return graph
+        graph = replace(self, user_directed=user_directed, resolved_directed=None)  # forgets any earlier answer
+        if graph.is_symmetric:
+            # There is nothing to decide: `directed` is False whatever is stored. The setting is stored in place of an
+            # answer, because `fingerprint` includes this field and must match the fingerprints of stored jobs.
+            return replace(graph, resolved_directed=user_directed)
         return replace(graph, resolved_directed=graph.directed)
 
     @property

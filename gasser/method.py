@@ -44,7 +44,8 @@ class Method:
     def uncapturable_components(self) -> list[str]:
         """The names of the components that prevent an epoch from being replayed as a CUDA graph."""
         names = [type(component).__name__ for component in (self.framework, self.encoder) if not component.capturable]
-        if not self.augmentation.stateless:  # stricter than `capturable`, since it also checks the settings
+        # An augmentation is `stateless` if it is `capturable` and does not reuse its sampled edges between epochs.
+        if not self.augmentation.stateless:
             names.append(type(self.augmentation).__name__)
         return names
 
@@ -97,6 +98,7 @@ class Trained:
     summary: dict[str, Any] = field(default_factory=dict)  # the training graph's `Graph.summary`
 
     def inference_views(self, graph: Graph, cache: Cache) -> InferenceViews:
+        """A function from a view's index, 0 or 1, to that view of `graph` in its inference form."""
         return lambda index: self.method.augmentation.inference_view(graph, index, cache)
 
     def embed_graph(self, graph: Graph, cache: Cache) -> Tensor:

@@ -86,8 +86,8 @@ class MetapathLSA(PathBlock):
         self.end_ids = digests[kept]
         # The weight is √log(1 + n / visits). With the root, a dot product of two rows counts each IDF once.
         idf = (graph.num_nodes * reciprocal(visits[kept])).log1p().sqrt()
-        if len(kept) <= 2 * max_block_width(graph):
-            self.axes = torch.diag(idf)  # there are few enough columns to keep them all
+        if len(kept) <= 2 * max_block_width(graph):  # PCA would not even halve the width, so all columns are kept
+            self.axes = torch.diag(idf)
         else:
             self.axes = self._weighted_axes(transitions, kept, idf, graph)
 
@@ -102,7 +102,9 @@ class MetapathLSA(PathBlock):
         directions = uniform_draws.to(graph.device) - 0.5
         row_norms = (weighted @ directions).norm(dim=1)
         rows = weighted.scaled(reciprocal(row_norms))
-        axes, _ = principal_axes(cast(Matrix, rows), rows.column_sums() / graph.num_nodes, max_block_width(graph))
+        mean_row = rows.column_sums() / graph.num_nodes
+        # The cast is safe: with over `2 * count` columns, `principal_axes` needs only `@`, `.T` and `shape`.
+        axes, _sums_of_squares = principal_axes(cast(Matrix, rows), mean_row, count=max_block_width(graph))
         return axes * idf[:, None]
 
     def transform(self, inputs: Inputs) -> Tensor:
@@ -119,7 +121,7 @@ class MetapathLSA(PathBlock):
 
 
 class EndNodeFeatures(PathBlock, FeaturePCA):
-    """B times the principal components of the end nodes' features: their mean over the ends of a node's walks."""
+    """B @ PCA(end nodes' features): for each node, the mean PCA features of the end nodes that its walks reach."""
 
     reads_features = False  # this flag is about `graph.features`, but the end nodes' features are in `graph.hetero`
 

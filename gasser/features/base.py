@@ -13,7 +13,7 @@ from gasser.graph import Graph
 from gasser.support.state import Stateful
 from gasser.view import View
 
-# `views(i)` is the input of encoder i at inference. Most methods have one encoder, and its input is the graph itself.
+# `views(i)` is the augmentation's view i (0 or 1) in its inference form, which is usually the graph itself.
 InferenceViews = Callable[[int], View]
 DrawViews = Callable[[], Sequence[View]]  # samples augmented views
 

@@ -26,16 +26,17 @@ def _separates_directions(graph: Graph, relation: str) -> bool:
         relation_graph = graph
     else:
         source_kind, target_kind = hetero.relations[relation].kinds
-        if source_kind != target_kind:
+        if source_kind != target_kind:  # two node types, as in user→item
             return True
         relation_graph = _graph_of_edges(edge_table.ends, hetero.ids).with_resolved_direction(user_directed)
     if relation_graph.directed:
         return True
     if user_directed is False:  # the user asked for undirected edges
         return False
-    if not relation_graph.is_symmetric:  # some edges are stored one way only
+    if not relation_graph.is_symmetric:
+        # The graph was judged undirected, so an edge that is listed one way only has an arbitrary direction.
         return False
-    # The edges u→v and v→u may still have different attributes, as payments do.
+    # Every edge is listed both ways, but u→v and v→u may have different attributes, as payments do.
     directions_have_equal_attributes = edge_table.is_mirrored
     return not directions_have_equal_attributes
 

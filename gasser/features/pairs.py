@@ -15,10 +15,10 @@ from gasser.support.products import product
 from gasser.support.sparse import reciprocal
 from gasser.view import View
 
+_PCA_BLOCK = "own"  # the name of `method=auto`'s block that holds the principal components of the node features
 _RESTART = 0.1  # of the personalised PageRank that smooths the features
 _LARGE_GRAPH_COMPONENTS = 32  # how many principal components of the features are used on a large graph
 _COMPONENTS_PER_END = 4  # how many principal components of each end are included in a pair's features
-_NUM_SIGNED_FILTERS = 2  # the first two of `_spectral_filters` use the eigenvalues' signs
 
 # These factors lift typical values to about 1, where log1p starts to act as a logarithm.
 _SHARED_NEIGHBOUR_SCALES = (1, 3, 30)  # common neighbours, Adamic-Adar, resource allocation
@@ -71,16 +71,12 @@ class PairBlock(Block):
         self.is_large = torch.tensor(inputs.graph.num_nodes > LARGE_GRAPH_NODES)
 
     def transform(self, inputs: Inputs) -> Tensor:
-        """The features' principal components, from the block `own`.
-
-        On a featureless graph, the aggregates of the edges' attributes stand in for the components.
-        The block `smooth` is not used, since it was fitted with the edges that are to be predicted.
-        """
+        """The principal components of the node features. A featureless graph uses its aggregated edge attributes."""
         graph = inputs.graph
         if graph.is_featureless:
             return graph.edge_aggregates
         width = _LARGE_GRAPH_COMPONENTS if self.is_large else None
-        return inputs.columns("own")[:, :width].contiguous()
+        return inputs.columns(_PCA_BLOCK)[:, :width].contiguous()
 
     def pair_features(self, inputs: Inputs, sides: Tensor | None) -> "PairFeatures":
         node_columns = {name: inputs.checked_columns(name) for name in self.node_blocks if name in inputs.blocks}
@@ -91,7 +87,7 @@ class PairBlock(Block):
 class _NodeFeatures(NamedTuple):
     blocks: Tensor  # the node blocks' columns, concatenated
     spectral: Tensor  # the spectral embedding
-    spectral_norms: Tensor  # its norm under each of the four `_spectral_filters`
+    spectral_norms: Tensor  # its weighted norms, one for each of the `_spectral_weightings`
     components: Tensor  # the features' principal components
     component_norms: Tensor
     leading_components: Tensor  # the arcsinh of the first few components
@@ -126,14 +122,18 @@ class PairFeatures:
         self._sort_keys = self._degrees if sides is None else sides.to(graph.device)
         spectral, eigenvalues = _spectral_embedding(view, budget)
         self._signs = eigenvalues.sign()
-        self._filters = _spectral_filters(eigenvalues)
+        signed_weightings, unsigned_weightings = _spectral_weightings(eigenvalues)
+        self._weightings = torch.cat([signed_weightings, unsigned_weightings], 1)
+        self._num_signed = signed_weightings.shape[1]
+        squared_norms = spectral.square() @ self._weightings.abs()
         smoothed_components = components
         if self._has_features:
+            # The method's block of smoothed features is not reused, since it was fitted with the edges to predict.
             smoothed_components = normalize(smoothed(view, components, budget.smoothing_steps, _RESTART))
         nodes = _NodeFeatures(
             blocks=torch.cat(list(node_columns.values()), 1),
             spectral=spectral,
-            spectral_norms=(spectral.square() @ self._filters.abs()).sqrt().clamp_min(1e-20),
+            spectral_norms=squared_norms.sqrt().clamp_min(1e-20),
             components=components,
             component_norms=components.norm(dim=1, keepdim=True).clamp_min(1e-10),
             leading_components=components[:, :_COMPONENTS_PER_END].asinh(),
@@ -183,25 +183,26 @@ class PairFeatures:
             start += width
         return groups
 
-    def _path_groups(self, first: Tensor, second: Tensor) -> dict[str, Tensor]:
-        ends = first.cpu().numpy(), second.cpu().numpy()
-        shared = torch.from_numpy(self.walks.shared_neighbours(*ends)).to(first.device)
+    def _path_groups(self, first_nodes: Tensor, second_nodes: Tensor) -> dict[str, Tensor]:
+        device = first_nodes.device
+        ends = first_nodes.cpu().numpy(), second_nodes.cpu().numpy()
+        shared = torch.from_numpy(self.walks.shared_neighbours(*ends)).to(device)
         groups = {"shared neighbours": (shared * shared.new_tensor(_SHARED_NEIGHBOUR_SCALES)).log1p()}
         if not self._is_reduced:  # three-step paths are costly, and add little unless the graph is bipartite
             # Entry (u, v) of (D^-1/2 A D^-1/2)³ includes the factor 1 / √(dᵤ dᵥ). The second column cancels it.
-            three_steps = torch.from_numpy(self.walks.three_steps(*ends)).to(first.device)[:, None]
-            root_degrees = (self._degrees[first] * self._degrees[second]).sqrt()[:, None]
+            three_steps = torch.from_numpy(self.walks.three_steps(*ends)).to(device)[:, None]
+            root_degrees = (self._degrees[first_nodes] * self._degrees[second_nodes]).sqrt()[:, None]
             normalised = _NORMALISED_THREE_STEP_SCALE * three_steps
             unnormalised = _UNNORMALISED_THREE_STEP_SCALE * three_steps * root_degrees
             groups["paths of three steps"] = torch.cat([normalised, unnormalised], 1).log1p()
         return groups
 
     def _spectral_groups(self, first: _NodeFeatures, second: _NodeFeatures) -> dict[str, Tensor]:
-        dots = (first.spectral * second.spectral) @ self._filters  # (k, 4)
+        dots = (first.spectral * second.spectral) @ self._weightings  # (k, weightings)
         cosines = dots / (first.spectral_norms * second.spectral_norms)
         # Eigenvector entries are about 1 / √n, so products are scaled by n.
         num_nodes = len(self._degrees)
-        signed_dots = dots[:, :_NUM_SIGNED_FILTERS] * num_nodes
+        signed_dots = dots[:, : self._num_signed] * num_nodes
         return {"spectral": torch.cat([cosines, signed_dots.asinh()], 1)}
 
 
@@ -230,14 +231,16 @@ def _spectral_embedding(view: View, budget: _Budget) -> tuple[Tensor, Tensor]:
     return product(projected, rotation[:, order]), eigenvalues[order]
 
 
-def _spectral_filters(eigenvalues: Tensor) -> Tensor:
-    """Four filters f, (eigenvalues, 4). Under each, the dot product of nodes u and v is Σᵢ f(λᵢ) λᵢ² U[u, i] U[v, i].
+def _spectral_weightings(eigenvalues: Tensor) -> tuple[Tensor, Tensor]:
+    """Two signed and two unsigned weightings of the columns of the spectral embedding Z. Both are (columns, 2).
 
-    0. The sign of λ.
-    1. The sign of λ for the quarter of the eigenvalues with the largest magnitudes, and otherwise 0: a coarser view.
-    2. 1 for the positive eigenvalues, which capture homophily.
-    3. 1 for the negative eigenvalues, which capture heterophily.
+    A weighting w scores the nodes u and v by the weighted dot product Σᵢ w[i] Z[u, i] Z[v, i].
     """
     signs = eigenvalues.sign()
     is_in_first_quarter = torch.arange(len(signs), device=signs.device) < len(signs) // 4
-    return torch.stack([signs, signs * is_in_first_quarter, (signs > 0).float(), (signs < 0).float()], 1)
+    leading_signs = signs * is_in_first_quarter  # a coarser view, from the eigenvalues of the largest magnitudes
+    is_homophilous = signs > 0
+    is_heterophilous = signs < 0
+    signed = torch.stack([signs, leading_signs], 1)
+    unsigned = torch.stack([is_homophilous, is_heterophilous], 1).float()
+    return signed, unsigned

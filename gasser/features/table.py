@@ -26,7 +26,8 @@ class QuantileTransform(Block):
         return bool(_tabular_columns(graph))
 
     def is_transductive(self, inputs: Inputs) -> bool:
-        # It never selects a featureless graph's structural features, since they are more than `max_block_width`.
+        # The base class returns True on a featureless graph, whose structural features are specific to its edges.
+        # This block never uses those features: their number exceeds `max_block_width` (see `_tabular_columns`).
         return False
 
     def fit(self, inputs: Inputs) -> None:
@@ -84,7 +85,7 @@ def _tabular_columns(graph: Graph) -> list[int]:
     2. otherwise the continuous columns of the user's table, if those fit;
     3. otherwise none.
 
-    Edge aggregates, which aggregate the edges' attributes, fill any remaining width.
+    Any remaining width is filled with edge aggregates: counts, sums and means over each node's edges.
     """
     if graph.members is not None:
         return []

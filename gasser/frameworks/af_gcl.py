@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 from gasser import checks
 from gasser.encoders.base import Encoder, Network
 from gasser.encoders.layers import dropout
-from gasser.frameworks.base import ONLY_VIEW, InferenceViews, Model, SelfSupervised
+from gasser.frameworks.base import SECOND_VIEW, InferenceViews, Model, SelfSupervised
 from gasser.support.products import Linear, product
 from gasser.view import View
 
@@ -30,7 +30,7 @@ class AfGcl(SelfSupervised):
     positives: int = 5
     negatives: int = 100
 
-    view_indexes = (ONLY_VIEW,)
+    view_indexes = (SECOND_VIEW,)
     decoupled_decay = True
     capturable = True  # supports CUDA graphs
     encoder_defaults = {"hidden": 1024, "activation": "prelu", "activate_last": True, "dropout": 0.3}
@@ -75,7 +75,7 @@ class AfGclModel(Model):
         return _top_indices(reached.squeeze(1) + _random_keys(view), self.settings.pool)
 
     def embed(self, views: InferenceViews) -> Tensor:
-        return self.network(views(ONLY_VIEW))
+        return self.network(views(SECOND_VIEW))
 
 
 def af_gcl_loss(embeddings: Tensor, num_positives: int, num_negatives: int) -> Tensor:

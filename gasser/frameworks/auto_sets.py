@@ -30,13 +30,13 @@ CANDIDATES = [
     ),
     Candidate(
         "forest",
-        "subtree counts, shape and composition under a forest",
+        "extremely randomised trees on subtree counts, structural statistics and pooled features",
         {"counts": 1.0, "shape": 1.0, "composition": 1.0},
         head=Forest(),
     ),
     Candidate(
         "trees",
-        "every block under boosted trees",
+        "boosted trees on all blocks",
         {"counts": 1.0, "shape": 1.0, "composition": 1.0, "subtrees": 1},
         head=Trees(),
         widths={"subtrees": 32},
@@ -55,7 +55,8 @@ class AutoOnSets(Framework):
 
     def unused(self) -> dict[str, str]:
         settings = [f"framework.{name}" for name in ("width", "steps", "restart", "ridge", "pairs")]
-        return dict.fromkeys(["encoder", "batches", "augmentation", *settings], "on a set, auto counts subtrees")
+        reason = "on a set of graphs, method=auto counts subtrees and trains no encoder"
+        return dict.fromkeys(["encoder", "batches", "augmentation", *settings], reason)
 
     def build_features(self, encoder: Encoder, num_features: int, num_outputs: int) -> Features:
         blocks = {"subtrees": SubtreeKernel(width=self.components), **copy.deepcopy(BLOCKS)}

@@ -28,7 +28,7 @@ from gasser.view import View
 
 # Indices of an augmentation's two views.
 FIRST_VIEW = 0  # a framework that shares one encoder between the views uses this view at inference
-ONLY_VIEW = 1  # a single-view framework trains on the second, because some augmentations leave the first unchanged
+SECOND_VIEW = 1  # a single-view framework uses this view, because some augmentations leave the first unchanged
 
 # Rough estimates of memory, in floats.
 _FLOATS_PER_WEIGHT = 8  # includes its gradient and the optimiser's state
@@ -36,6 +36,7 @@ _TEMPORARIES_PER_UNIT = 5  # per node and unit of the widest layer, beside the s
 _TRAINING_FLOATS_PER_EDGE = 100  # for each edge that a step trains on: the augmentation and the views' matrices
 _FULL_GRAPH_FLOATS_PER_EDGE = 28  # with mini-batches, for each edge of the full graph, which stays in memory
 _EIGENVECTOR_FLOATS_PER_NODE = 300  # with mini-batches, GASSER stores a band of eigenvectors for each cluster
+_BATCHES_IN_MEMORY = 2  # the next batch differs in size, so it often cannot reuse the memory that the last one freed
 
 
 class Framework(Component, ABC):
@@ -100,7 +101,7 @@ class Model(Objective):
 
     @abstractmethod
     def embed(self, views: InferenceViews) -> Tensor:
-        """Each node's embedding or class scores. `views(i)` is the input of encoder i at inference."""
+        """Each node's embedding or class scores. `views(i)` is the augmentation's view i, in its inference form."""
 
 
 @dataclass(kw_only=True)
@@ -161,7 +162,7 @@ class NetworkFramework(Framework):
         if batch_size is None:
             return weight_floats + full_batch_floats
         num_batches = math.ceil(n / batch_size)
-        share_in_memory = min(1, 2 / num_batches)  # two batches, since batches of different sizes fragment the heap
+        share_in_memory = min(1, _BATCHES_IN_MEMORY / num_batches)
         training_floats = full_batch_floats * share_in_memory + _EIGENVECTOR_FLOATS_PER_NODE * n
         # Inference holds one layer's input, and its output in each channel, for all nodes.
         inference_floats = n * max(encoder.widths) * (1 + len(encoder.channel_names))
@@ -251,7 +252,7 @@ class Classifier(Model):
         """Each node's class scores, (n, classes)."""
 
     def embed(self, views: InferenceViews) -> Tensor:
-        return self.scores(views(ONLY_VIEW))
+        return self.scores(views(SECOND_VIEW))
 
     def objective(self, supervision: Supervision, validation_view: View) -> Objective:
         return SupervisedObjective(self, supervision, validation_view)
@@ -272,9 +273,10 @@ class SupervisedObjective(Objective):
         return self.supervision.loss(scores.float(), labels)
 
     def forward(self, views: Sequence[View]) -> Tensor:
-        batch_examples = views[0].graph.batch_examples  # None in full-batch training
+        view = views[0]  # a supervised framework draws only one view
+        batch_examples = view.graph.batch_examples  # None in full-batch training
         supervision = self.supervision if batch_examples is None else self.supervision.within(batch_examples)
-        scores = self._scores(views[0], supervision.train_nodes)
+        scores = self._scores(view, supervision.train_nodes)
         if not len(scores):  # a batch with no train node has a loss of 0
             return scores.sum()
         return self.criterion(scores, supervision.train_labels)
@@ -301,7 +303,7 @@ class Supervised(NetworkFramework, ABC):
     weight_decay: float = 5e-4
     patience: int | None = 100
 
-    view_indexes = (ONLY_VIEW,)
+    view_indexes = (SECOND_VIEW,)
     encoder_defaults: ClassVar[Mapping[str, Any]] = {"hidden": 64, "dropout": 0.5}
     supports_batches = False
     supervision_kinds: ClassVar[tuple[str, ...]] = (MULTICLASS,)  # the supported values of `Supervision.kind`

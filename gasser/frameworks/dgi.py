@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from gasser.encoders.base import Encoder, Network
-from gasser.frameworks.base import ONLY_VIEW, InferenceViews, Model, SelfSupervised
+from gasser.frameworks.base import SECOND_VIEW, InferenceViews, Model, SelfSupervised
 from gasser.view import View
 
 
@@ -17,7 +17,7 @@ class Dgi(SelfSupervised):
     epochs: int = 10_000
     patience: int | None = 20
 
-    view_indexes = (ONLY_VIEW,)
+    view_indexes = (SECOND_VIEW,)
     capturable = True  # supports CUDA graphs
     encoder_defaults = {"layers": 1, "activation": "prelu", "activate_last": True}
 
@@ -39,7 +39,7 @@ class DgiModel(Model):
         return self.scorer.loss(real, shuffled, summary_of=real)
 
     def embed(self, views: InferenceViews) -> Tensor:
-        return self.network(views(ONLY_VIEW))
+        return self.network(views(SECOND_VIEW))
 
 
 class Discriminator(nn.Module):

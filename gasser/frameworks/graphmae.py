@@ -10,7 +10,7 @@ from torch.nn.functional import cosine_similarity
 
 from gasser import Graph, View, checks
 from gasser.encoders.base import Encoder, Network
-from gasser.frameworks.base import ONLY_VIEW, InferenceViews, Model, SelfSupervised
+from gasser.frameworks.base import SECOND_VIEW, InferenceViews, Model, SelfSupervised
 from gasser.support.products import Linear
 
 
@@ -29,7 +29,7 @@ class GraphMae(SelfSupervised):
     gamma: float = 3
     standardise: bool = True
 
-    view_indexes = (ONLY_VIEW,)
+    view_indexes = (SECOND_VIEW,)
     encoder_defaults = {"activation": "prelu", "activate_last": True, "dropout": 0.2}
 
     def __post_init__(self) -> None:
@@ -86,4 +86,4 @@ class GraphMaeModel(Model):
         return projected.index_copy(0, masked_nodes, torch.cat([projected[random_nodes], tokens]))
 
     def embed(self, views: InferenceViews) -> Tensor:
-        return self.network(views(ONLY_VIEW))
+        return self.network(views(SECOND_VIEW))

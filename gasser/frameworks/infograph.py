@@ -9,14 +9,14 @@ from torch.nn.functional import softplus
 
 from gasser.encoders.base import Encoder, Network
 from gasser.encoders.layers import activation_layer
-from gasser.frameworks.base import ONLY_VIEW, InferenceViews, Model, WholeGraphs
+from gasser.frameworks.base import SECOND_VIEW, InferenceViews, Model, WholeGraphs
 from gasser.support.products import Linear, product
 from gasser.view import View
 
 
 @dataclass(kw_only=True)
 class InfoGraph(WholeGraphs):
-    view_indexes = (ONLY_VIEW,)
+    view_indexes = (SECOND_VIEW,)
 
     def build(self, encoder: Encoder, num_features: int) -> Model:
         return InfoGraphModel(encoder.build(num_features))
@@ -40,7 +40,7 @@ class InfoGraphModel(Model):
         return jensen_shannon(projected_nodes, projected_graphs, view)
 
     def embed(self, views: InferenceViews) -> Tensor:
-        return self.network(views(ONLY_VIEW))
+        return self.network(views(SECOND_VIEW))
 
 
 class Projection(nn.Module):

@@ -35,6 +35,7 @@ class Encoding:
 
     @classmethod
     def of(cls, trained: Trained, graph: Graph, trainer: Trainer) -> "Encoding":
+        """Runs inference on the whole graph."""
         return cls(trained.embed_graph(graph, trainer.cache), trained, graph, trainer)
 
     @property
@@ -70,8 +71,11 @@ class BaseFit(ABC):
         scores = self.scores_of(examples).cpu()
         return scores if self.offsets is None else scores + self.offsets
 
-    def extended(self, encoding: Encoding, known_nodes: Tensor) -> Self:
-        """Moves the fit to a larger graph's `encoding`. A blend needs `known_nodes`, the old nodes' indices there."""
+    def on_larger_graph(self, encoding: Encoding, known_nodes: Tensor) -> Self:
+        """This fit for the `encoding` of a graph that contains the training graph, as in inductive evaluation.
+
+        `known_nodes` are the indices of the training graph's nodes in the larger graph. Only a blend uses them.
+        """
         return replace(self, encoding=encoding)
 
     @property

@@ -68,7 +68,7 @@ class BlendedFit(BaseFit):
     def scores_of(self, examples: Tensor) -> Tensor:
         return self.blend.scores(self.extractor, self.columns, examples)
 
-    def extended(self, encoding: Encoding, known_nodes: Tensor) -> Self:
+    def on_larger_graph(self, encoding: Encoding, known_nodes: Tensor) -> Self:
         """Computes the blocks' columns on a graph that contains the training graph.
 
         `known_nodes` are the indices of the training graph's nodes in the larger graph. Those nodes keep the values

@@ -28,12 +28,12 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class PortableBlend:
-    """A blend that can be applied to graphs other than the one that it was trained on."""
+    """A blend for graphs other than the training graph. It leaves out the blocks that are specific to that graph."""
 
     blend: Blend
     offsets: Tensor | None  # decision offsets: added to the scores before a class is chosen
     min_labelled_share: float = 0  # it is used only if at least this fraction of a graph's examples is labelled
-    note: str = ""  # for the log: the blocks that it lacks, and its validation score without them
+    note: str = ""  # for the log: the blocks that were left out, and its validation score without them
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -59,37 +59,38 @@ class BlendedPredictor(BasePredictor):
         labels = graph_label_matrix(graph, self.kind, self.names)
         if graph.splits:  # hides the test labels, so that they cannot leak into predictions
             labels = labels.index_fill(0, graph.splits[0].test, torch.nan)
-        stored_rows = self._stored_rows(graph, runner.signature())
-        if stored_rows is None:
+        stored_indices = self._stored_indices(graph, runner.signature())
+        if stored_indices is None:
             return self._score_new_graph(runner, graph, labels)
-        return self._updated_stored_scores(runner, stored_rows, labels)
+        return self._updated_stored_scores(runner, stored_indices, labels)
 
     def _score_new_graph(self, runner: "_BlendRunner", graph: Graph, labels: Tensor) -> Scores:
-        """Scores the unlabelled examples with all of the graph's labels as input.
+        """Scores the labelled and the unlabelled examples separately, since some blocks take known labels as input.
 
-        The labelled examples are scored with only the "seen" labels as input: those that fitted the heads. Otherwise a
-        new example's own label would be an input, and the user's evaluation on it would be optimistic.
+        The user may evaluate on labelled examples that were not trained on, so their labels must not leak into their
+        scores. Labelled examples therefore get only the "seen" labels as input: the labels that fitted the heads.
         """
         assert self.seen is not None
         is_seen = self.seen.is_seen(graph)
         seen_labels = labels.masked_fill(~is_seen[:, None], torch.nan)
         scores = Scores.of(torch.zeros_like(labels), offsets=None)  # filled in below
-        runner.write_scores(scores, mask=_is_labelled(labels), labels=seen_labels)
-        runner.write_scores(scores, mask=~_is_labelled(labels), labels=labels)
+        is_labelled = _is_labelled(labels)
+        runner.write_scores(scores, mask=is_labelled, input_labels=seen_labels)
+        runner.write_scores(scores, mask=~is_labelled, input_labels=labels)  # these have no label of their own to leak
         return scores
 
-    def _updated_stored_scores(self, runner: "_BlendRunner", stored_rows: Tensor, labels: Tensor) -> Scores:
+    def _updated_stored_scores(self, runner: "_BlendRunner", stored_indices: Tensor, labels: Tensor) -> Scores:
         """The stored scores. If a label was added or changed since training, scores the unlabelled examples again."""
         assert self.stored_examples is not None and self.stored_label_checksums is not None
         calibrated, offsets = self.stored_examples.scores_and_offsets
-        scores = Scores(calibrated[stored_rows], offsets[stored_rows])
-        has_changed = label_checksums(labels) != self.stored_label_checksums[stored_rows]
+        scores = Scores(calibrated[stored_indices], offsets[stored_indices])
+        has_changed = label_checksums(labels) != self.stored_label_checksums[stored_indices]
         if has_changed[_is_labelled(labels)].any():
-            runner.write_scores(scores, mask=~_is_labelled(labels), labels=labels)
+            runner.write_scores(scores, mask=~_is_labelled(labels), input_labels=labels)
         return scores
 
-    def _stored_rows(self, graph: Graph, signature: Tensor) -> Tensor | None:
-        """Each example's row in `self.stored_examples`, or None if `graph` is not the training graph."""
+    def _stored_indices(self, graph: Graph, signature: Tensor) -> Tensor | None:
+        """Each example's index in `self.stored_examples`, or None if `graph` is not the training graph."""
         if self.stored_examples is None or len(self.stored_examples.digests) != graph.num_examples:
             return None
         examples = self.stored_examples.indices_in(graph, signature)
@@ -117,16 +118,16 @@ class _BlendRunner:
     def signature(self) -> Tensor:
         return self.extractor.signature(self.label_free_columns).cpu()
 
-    def write_scores(self, scores: Scores, mask: Tensor, labels: Tensor) -> None:
-        """Writes into `scores` where `mask` is true, using the first blend for which there are enough `labels`."""
+    def write_scores(self, scores: Scores, mask: Tensor, input_labels: Tensor) -> None:
+        """Writes into `scores` where `mask` is true, using the first blend that has enough `input_labels`."""
         examples = mask.nonzero().squeeze(1)
         if not len(examples):
             return
-        labelled_share = float(_is_labelled(labels).float().mean())
+        labelled_share = float(_is_labelled(input_labels).float().mean())
         portable = next(blend for blend in self.portable_blends if labelled_share >= blend.min_labelled_share)
         if portable.note:
             log.info("%s", portable.note)
-        labelled_inputs = self.inputs.with_labels(labels.to(self.device))
+        labelled_inputs = self.inputs.with_labels(input_labels.to(self.device))
         columns = dict(self.label_free_columns)
         for name in portable.blend.blocks:
             if name not in columns:  # a block that uses labels

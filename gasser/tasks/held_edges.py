@@ -83,22 +83,23 @@ class PairSupervision(Supervision):
 class HeldEdges(HeldOut):
     """A split of edges. A split by time may drop nodes, so its pairs may be numbered differently from `full_graph`."""
 
-    loaded: Graph  # the graph before the split, whose `scaling` was fitted to all its edges
+    unsplit_graph: Graph  # its own `scaling` was fitted with the held-out edges
     scaling: Scaling  # the feature and weight scaling of the training graph
 
     @cached_property
     def full_graph(self) -> Graph:
-        """The graph before the split, scaled like the training graph. It holds the test edges, so never score on it."""
-        graph, train_scaling = self.loaded, self.scaling
-        node_features = graph.own_features  # without the edge aggregates: the columns that summarise a node's edges
+        """`unsplit_graph`, scaled like the training graph. It holds the test edges, so never score on it."""
+        graph, train_scaling = self.unsplit_graph, self.scaling
         if graph.is_featureless:
-            # The split refitted the scaling of these edge-based features, so they are recomputed and scaled again.
+            # The scaling of the structural features was refitted on the training graph, so they are scaled afresh.
             unscaled = fastest_form(structural_features(graph))
             node_features = train_scaling(unscaled)
+        else:
+            node_features = graph.own_features  # the data's node features, whose scaling the split did not change
         # A graph holds its weights divided by its `weight_unit`. This converts them to the training graph's unit.
         weights = graph.weights * (graph.scaling.weight_unit / train_scaling.weight_unit)
         rescaled = replace(graph, weights=weights, scaling=train_scaling)
-        return rescaled.with_own_features(node_features)  # appends the edge aggregates again
+        return rescaled.with_own_features(node_features)  # also appends the columns that summarise each node's edges
 
 
 def hold_out_edges(graph: Graph, val_share: float, test_share: float, seed: int) -> tuple[Graph, HeldEdges]:
@@ -118,7 +119,7 @@ def hold_out_edges(graph: Graph, val_share: float, test_share: float, seed: int)
         supervision=supervision,
         test_nodes=test.pairs,
         test_labels=test.labels,
-        loaded=graph,
+        unsplit_graph=graph,
         scaling=train_graph.scaling,
     )
     return train_graph, held_out
@@ -161,25 +162,24 @@ def _drop_edges_of_isolated_nodes(edges: Tensor, num_val: int, train_graph: Grap
     return edges[:, is_kept], int(is_kept[:num_val].sum())
 
 
-# The "excess" is the fraction of isolated nodes among the held-out edges' endpoints, minus the fraction among all
-# nodes. Above these limits, the held-out edges of isolated nodes are not scored.
-_MAX_EXCESS = 0.03  # roughly the ROC-AUC that the excess could add by itself
-_MAX_EXCESS_WITH_FEATURES = 0.2  # high enough that Cora and the like score all held-out edges, as published results do
-_MAX_CHANCE_ENDPOINTS = 10  # up to this many extra isolated endpoints may be chance
+# A node without features may be known only from the edge list. If it is isolated in the training graph, it must have a
+# held-out edge, so isolation leaks the label. The leak is measured as a gap: the share of isolated nodes among the
+# held-out edges' endpoints, minus their share among all nodes. A gap of g is worth about g in ROC-AUC to a scorer.
+# Above these limits, the held-out edges of isolated nodes are not scored.
+_MAX_GAP_WITHOUT_FEATURES = 0.03
+_MAX_GAP_WITH_FEATURES = 0.2  # high enough that Cora and the like score all held-out edges, as published results do
+_MAX_EXTRA_ISOLATED_ENDPOINTS = 10  # a gap that amounts to no more endpoints than this could be sampling noise
 
 
 def _isolated_nodes_leak(held_edges: Tensor, nodes: Integers, train_graph: Graph) -> bool:
-    """Whether isolated nodes are much commoner among the held-out edges' endpoints than among `nodes`.
-
-    Nodes without features may be known only from the edge list. Such a node, if it is isolated in `train_graph`, must
-    have a held-out edge. A scorer could then beat chance just by favouring isolated nodes.
-    """
+    """Whether isolated nodes are much commoner among the held-out edges' endpoints than among `nodes`."""
     is_isolated = (train_graph.degrees == 0).float()
-    excess = float(is_isolated[held_edges].mean() - is_isolated[nodes].mean())
+    gap = float(is_isolated[held_edges].mean() - is_isolated[nodes].mean())
+    num_extra_endpoints = gap * held_edges.numel()
     is_heterogeneous = "relation" in train_graph.schema  # then some kinds of node may have no features
     nodes_may_lack_features = train_graph.is_featureless or is_heterogeneous
-    max_excess = _MAX_EXCESS if nodes_may_lack_features else _MAX_EXCESS_WITH_FEATURES
-    return excess > max_excess and excess * held_edges.numel() > _MAX_CHANCE_ENDPOINTS
+    max_gap = _MAX_GAP_WITHOUT_FEATURES if nodes_may_lack_features else _MAX_GAP_WITH_FEATURES
+    return gap > max_gap and num_extra_endpoints > _MAX_EXTRA_ISOLATED_ENDPOINTS
 
 
 def _split_by_time(graph: Graph, times: np.ndarray, val_share: float, test_share: float, rng: Generator) -> _EdgeSplit:
@@ -188,7 +188,7 @@ def _split_by_time(graph: Graph, times: np.ndarray, val_share: float, test_share
     sides = _detect_sides(cut.train_graph)
     train_graph = with_sides_and_features(cut.train_graph, sides)
     nodes = non_isolated(eligible_nodes(train_graph, sides), train_graph)
-    latest_first = eligible_edge_order(train_graph, sides, rng)  # `_train_pairs` keeps only the first few thousand
+    latest_first = eligible_edge_order(train_graph, sides, rng)  # so that the probe trains on the most recent edges
     train_edges = train_graph.edges[:, latest_first]
     train = _train_pairs(train_edges, NonEdges(train_graph, nodes, sides), rng)
 

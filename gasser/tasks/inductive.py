@@ -74,4 +74,4 @@ class InductiveSplits:
             embeddings = encoding.trained.embed_graph(full_graph, trainer.cache)
             embeddings = embeddings.index_copy(0, self.nodes.to(full_graph.device), encoding.embeddings)
             encodings[encoding] = Encoding(embeddings, encoding.trained, full_graph)
-        return [fit.extended(encodings[fit.encoding], self.nodes.to(full_graph.device)) for fit in fits]
+        return [fit.on_larger_graph(encodings[fit.encoding], self.nodes.to(full_graph.device)) for fit in fits]

@@ -58,7 +58,7 @@ class FoldExamples(NamedTuple):
     labels: Tensor  # 1 for a removed edge, 0 for a non-edge
 
 
-def hidden_pairs(graph: Graph, seed: int) -> Iterator[FoldExamples]:
+def fold_examples(graph: Graph, seed: int) -> Iterator[FoldExamples]:
     """Yields each fold's training examples.
 
     `graph` lacks the validation and test edges, so those edges may be drawn as non-edges.
@@ -81,14 +81,14 @@ def hidden_pairs(graph: Graph, seed: int) -> Iterator[FoldExamples]:
             return
 
 
-def debias_isolated_nodes(examples: LabelledPairs, graph: Graph, rng: np.random.Generator) -> LabelledPairs:
-    """Drops some positive pairs, so that the odds of an edge are no higher at degree 0 in `graph` than at degree 1.
+def debias_isolated_nodes(examples: LabelledPairs, visible_graph: Graph, rng: np.random.Generator) -> LabelledPairs:
+    """Drops some positive pairs, so that the odds of an edge are no higher at degree 0 than at degree 1.
 
-    An edge list names only nodes that have an edge. So a node of degree 0 in `graph` must have a hidden edge, and
-    its degree leaks the label. A head that learnt this would beat chance on a random graph.
+    A graph that was read from an edge list has no isolated nodes. So a node that is isolated in `visible_graph` must
+    have a hidden edge, and its degree leaks the label. A head that learnt this would beat chance on a random graph.
     """
     pairs, labels = examples
-    degrees = graph.neighbour_counts.cpu().numpy()[pairs.cpu().numpy()]  # (k, 2)
+    degrees = visible_graph.neighbour_counts.cpu().numpy()[pairs.cpu().numpy()]  # (k, 2)
     is_edge = labels.cpu().numpy() == 1
 
     def edge_odds(degree: int) -> float:
@@ -126,7 +126,7 @@ def _latest_fold(graph: Graph, edge_indices: Tensor, sides: Tensor | None) -> _F
     is_late = torch.from_numpy(times >= cut)
     joins_earlier_nodes = has_earlier_edge[graph.edges].all(0)
     is_hidden = is_late & joins_earlier_nodes
-    hidden_indices = edge_indices[is_hidden[edge_indices]]
+    hidden_indices = edge_indices[is_hidden[edge_indices]]  # keeps their order
     if len(hidden_indices) < _MIN_LATEST_EDGES:
         return None
     nodes = non_isolated(eligible_nodes(past, sides), past)
@@ -193,7 +193,7 @@ def _importance(scorer: Scorer, val_groups: Mapping[str, Tensor], supervision: S
 def _training_features(trained: Trained, graph: Graph, seed: int) -> tuple[Tensor, Tensor]:
     """Returns the features and labels of the training pairs."""
     features, labels = [], []
-    for visible_graph, pairs, is_edge in hidden_pairs(graph.to(CPU), seed):
+    for visible_graph, pairs, is_edge in fold_examples(graph.to(CPU), seed):
         # Recomputes the features that summarise each node's edges, with the training graph's columns and scaling.
         visible_graph = visible_graph.with_edge_aggregates(graph.scaling.edge_aggregation).to(graph.device)
         features.append(compute_pair_features(pair_featuriser(trained, visible_graph), pairs))

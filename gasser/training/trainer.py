@@ -21,7 +21,7 @@ from gasser.cache import Cache
 from gasser.evaluation.supervision import Supervision
 from gasser.features.features import Features
 from gasser.features.path_graphs import path_graph
-from gasser.frameworks.base import ONLY_VIEW, Classifier, NetworkFramework, Objective, network_of
+from gasser.frameworks.base import SECOND_VIEW, Classifier, NetworkFramework, Objective, network_of
 from gasser.graph import Graph
 from gasser.method import Method, Trained
 from gasser.support.files import digest
@@ -87,7 +87,7 @@ class Trainer:
         model = self._build_untrained(method, graph, supervision.num_classes, stage)
         classifier = network_of(model.extractor)
         assert isinstance(classifier, Classifier)
-        inference_view = method.augmentation.inference_view(graph, ONLY_VIEW, self.cache)
+        inference_view = method.augmentation.inference_view(graph, SECOND_VIEW, self.cache)
         objective = classifier.objective(supervision, inference_view)
         history = self.train(objective, method, graph, stage, self._pruning_callback(model))
         return model, history

@@ -21,7 +21,7 @@ from gasser.support import neighbours
 from gasser.tasks import links as links_module
 from gasser.tasks.bipartite import bipartite_sides
 from gasser.tasks.links import Links
-from gasser.tasks.pair_heads import hidden_pairs
+from gasser.tasks.pair_heads import fold_examples
 from gasser.tasks.rankers import known_pairs
 from gasser.tasks.recommendations import popularity_ranker, recommendation_scores
 from tests.helpers import augmentation, dense_adjacency, generator, graph_of, normalised, run_job, small_graph
@@ -93,7 +93,7 @@ def test_a_short_reach_still_leads_to_a_popular_item():
 def test_no_training_pair_is_described_by_a_graph_that_has_it():
     graph = small_graph()
     edges, hidden = set(map(tuple, graph.edges.T.tolist())), set()
-    for rest, pairs, labels in hidden_pairs(graph, 0):
+    for rest, pairs, labels in fold_examples(graph, 0):
         assert not set(map(tuple, pairs.tolist())) & set(map(tuple, rest.edges.T.tolist()))
         assert [tuple(pair) in edges for pair in pairs.tolist()] == labels.bool().tolist()
         hidden |= set(map(tuple, pairs[labels == 1].tolist()))
@@ -103,7 +103,7 @@ def test_no_training_pair_is_described_by_a_graph_that_has_it():
 def test_with_times_the_scorer_learns_the_latest_edges_from_the_earlier_ones():
     edges = friends().sample(frac=1, random_state=0).assign(day=range(1200))
     graph = gasser.read(edges, time="day")
-    ((rest, pairs, labels),) = hidden_pairs(graph, 0)
+    ((rest, pairs, labels),) = fold_examples(graph, 0)
     asked = pd.DataFrame({"id": graph.ids_of(pairs[:, 0]), "other": graph.ids_of(pairs[:, 1])})[labels.numpy() == 1]
     assert pairs_of(asked) == pairs_of(edges[1080:]) and rest.num_edges == 1080
 
@@ -115,7 +115,7 @@ def test_other_test_edges_change_no_choice_and_no_score_of_a_pair(monkeypatch):
 
     false_edges = held_out.test_nodes[held_out.test_labels == 0].T
     other_graph = rest.edited(removed=rest.edges.new_zeros(0), added=false_edges)
-    lied = replace(held_out, test_labels=1 - held_out.test_labels, loaded=other_graph)
+    lied = replace(held_out, test_labels=1 - held_out.test_labels, unsplit_graph=other_graph)
     monkeypatch.setattr(links_module, "hold_out_edges", lambda *_, **shares: (rest, lied))
     misled = run_job(Auto(), augmentation("none"), other_graph, task=Links(probe=QUICK))
     pairs = torch.combinations(torch.arange(120))
@@ -133,7 +133,7 @@ def test_the_learnt_scorer_beats_the_embeddings_where_degrees_matter():
 
 def test_that_a_node_has_lost_its_only_edge_is_no_sign_of_a_link():
     graph = gasser.read(nx.to_pandas_edgelist(nx.gnm_random_graph(20_000, 20_000, seed=0)))
-    rest, pairs, labels = next(hidden_pairs(graph, 0))
+    rest, pairs, labels = next(fold_examples(graph, 0))
     labels = labels.numpy()
     has_isolated_end = (rest.degrees[pairs] == 0).any(1).numpy()
     assert has_isolated_end[labels == 1].mean() == pytest.approx(has_isolated_end[labels == 0].mean(), abs=0.03)
