@@ -17,6 +17,7 @@ from omegaconf import OmegaConf
 from gasser.config.keys import METHOD_GROUPS, TUNABLE_GROUPS, key_of, value_of
 from gasser.config.presets import VALIDATION_SEARCH, components_path
 from gasser.errors import GasserError
+from gasser.evaluation import names as metrics
 from gasser.jobs.receipts import Receipt, Setting, rank_settings, read_receipts
 from gasser.results.store import RESULT, Result, read_result
 from gasser.support.files import write_text
@@ -151,7 +152,8 @@ def _count_settings_tried(scored_receipts: list[Receipt], all_receipts: list[Rec
 def _describe_source(best: Setting, num_tried: int) -> str:
     origin = f"{VALIDATION_SEARCH} of {counted(num_tried, 'setting')}" if num_tried > 1 else "a sweep of one setting"
     schedule = ", short schedule" if best.receipt.shortened else ""
-    return f"{origin} ({best.mean:.2f} over {counted(len(best.scores), 'seed')}{schedule})"
+    score = metrics.format_value(best.receipt.metric, best.mean, decimals=2)
+    return f"{origin} ({score} over {counted(len(best.scores), 'seed')}{schedule})"
 
 
 def _argument_names(result: Result, group: str) -> list[str]:

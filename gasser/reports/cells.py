@@ -89,8 +89,9 @@ class Cell:
 
     def signed_mean(self, score: str) -> float:
         """The mean for ranking: negated if lower is better, and rounded so that equal scores tie."""
-        mean = round(self.mean(score), 6)
-        return -mean if score == "seconds" else metrics.signed(self.metric(score), mean)
+        metric, mean = self.metric(score), self.mean(score)
+        rounded = float(f"{mean:.8g}") if metric == "rmse" else round(mean, 6)  # an RMSE can have any scale
+        return -rounded if score == "seconds" else metrics.signed(metric, rounded)
 
     def text(self, score: str) -> str:
         """Formats the score as `mean ± deviation`, or as the mean alone if there is one seed."""

@@ -61,6 +61,7 @@ def _compare(
     t_quantile = stdtrit(len(differences) - 1, 0.975)  # the inverse CDF of Student's t
     margin = t_quantile * differences.sem()
 
+    metric = cell.metric(score_name)
     other_keys = [key for key in grid.keys if key not in shared_keys]
     num_tuned = int(cell.is_tuned) + int(control.is_tuned)
     record: dict[str, Any] = {key: cell.settings[key] for key in shared_keys}
@@ -68,18 +69,25 @@ def _compare(
         "method": grid.describe(other_keys, cell),
         "control": grid.describe(other_keys, control),
         "tuned": _WHICH_ARE_TUNED[num_tuned],
-        "metric": cell.metric(score_name),
+        "metric": metric,
         "mean": mean,
         "low": mean - margin,
         "high": mean + margin,
         "seeds": len(differences),
         "schedule": schedule_of([cell, control]),
     }
-    mean_text = with_short_mark(f"{mean:+z.2f}", [cell, control])
-    interval = f"{record['low']:+z.2f} to {record['high']:+z.2f}" if len(differences) > 1 else "needs two seeds"
+    mean_text = with_short_mark(_format_difference(metric, mean), [cell, control])
+    interval = "needs two seeds"
+    if len(differences) > 1:
+        interval = f"{_format_difference(metric, record['low'])} to {_format_difference(metric, record['high'])}"
     row = [grid.value_title(key, cell.settings[key]) for key in shared_keys]
     row += [record["method"], record["control"], record["tuned"], mean_text, interval, str(len(differences))]
     return row, record
+
+
+def _format_difference(metric: str, difference: float) -> str:
+    """An RMSE's scale depends on the labels, so it gets significant digits in place of fixed decimals."""
+    return f"{difference:+z.4g}" if metric == "rmse" else f"{difference:+z.2f}"
 
 
 def _pairs(spec: Table, grid: Grid) -> list[Pair]:

@@ -12,6 +12,7 @@ import math
 import pandas as pd
 
 from gasser.config.report_block import Table
+from gasser.evaluation import names as metrics
 from gasser.reports.cells import Cell
 from gasser.reports.document import MISSING, Item, ReportTable
 from gasser.reports.grid import Grid, main_score
@@ -152,6 +153,11 @@ def _published_score(spec: Table, cell: Cell) -> dict[str, float]:
     return {}
 
 
+def _published_text(spec: Table, cell: Cell) -> str:
+    mean = _published_score(spec, cell)["published"]
+    return metrics.format_value(cell.metric(main_score(spec)), mean)
+
+
 def published_table(name: str, spec: Table, grid: Grid) -> ReportTable:
     published_cells = [cell for cell in grid.cells if _published_score(spec, cell)]
     columns = grid.groups(spec.columns, published_cells)
@@ -159,9 +165,9 @@ def published_table(name: str, spec: Table, grid: Grid) -> ReportTable:
     header += [grid.describe(spec.columns, cells[0]) for cells in columns.values()]
     rows = []
     for row_cells in grid.groups(spec.rows, published_cells).values():
-        means = {cell.values_of(spec.columns): _published_score(spec, cell)["published"] for cell in row_cells}
+        texts = {cell.values_of(spec.columns): _published_text(spec, cell) for cell in row_cells}
         row = [grid.value_title(key, row_cells[0].settings[key]) for key in spec.rows]
-        row += [f"{means[column]:.1f}" if column in means else MISSING for column in columns]
+        row += [texts.get(column, MISSING) for column in columns]
         rows.append(row)
     title = f"{_title(spec, grid)}, as published"
     return ReportTable(name, title, header, rows, pd.DataFrame(rows, columns=header), num_label_columns=len(spec.rows))

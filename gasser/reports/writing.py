@@ -25,13 +25,20 @@ def write_report(folder: Path, items: list[Item], runs: pd.DataFrame) -> None:
         else:
             write_text(folder / f"{item.name}.md", as_markdown(item))
         if item.data is not None:
-            write_text(folder / f"{item.name}.csv", as_csv(item.data.round(4)))
+            write_text(folder / f"{item.name}.csv", as_csv(_rounded(item.data)))
     write_text(folder / "runs.csv", as_csv(csv_columns(runs)))
     write_text(folder / "report.md", "\n".join(["# gasser report\n", *map(as_markdown, items)]))
     write_text(folder / "report.tex", latex_document(items))
     template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     page = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(template)
     write_text(folder / "report.html", page.render(items=items, pictures=base64_pngs))
+
+
+def _rounded(data: pd.DataFrame) -> pd.DataFrame:
+    """Rounds to four decimals, unless the table holds an RMSE, whose scale depends on the labels."""
+    has_rmse_column = "val_rmse" in data or "test_rmse" in data
+    has_rmse_row = "metric" in data and (data["metric"] == "rmse").any()
+    return data if has_rmse_column or has_rmse_row else data.round(4)
 
 
 def as_csv(frame: pd.DataFrame) -> str:

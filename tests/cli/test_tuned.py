@@ -3,8 +3,10 @@
 import pytest
 import yaml
 
+from gasser.cli.presets import _describe_source
 from gasser.config.composer import Composer
 from gasser.config.job import Job
+from gasser.jobs.receipts import Receipt, Setting
 
 PRESET = """# @package _global_
 presets: {my_presets: a validation search of 20 settings (80.00 over 2 seeds)}
@@ -62,6 +64,12 @@ def test_tuned_settings_reach_no_other_method(mine, overrides):
     job = Job.from_overrides(["dataset=cora", *overrides.split()], Composer([mine]))
     assert job.config["framework"]["tau"] != 0.75 and "my_presets" not in job.tuning.preset_choices
     assert job.tuning.unapplied_similar_preset == ("my_presets/cora/mine" if overrides == "method=twin" else None)
+
+
+@pytest.mark.parametrize(("metric", "score", "text"), [("accuracy", 80.6, "80.60"), ("rmse", 0.001234, "0.001234")])
+def test_a_preset_states_its_score_with_the_digits_that_the_metric_needs(metric, score, text):
+    best = Setting(Receipt([], metric=metric), scores={0: score})
+    assert f"({text} over 1 seed)" in _describe_source(best, num_tried=2)
 
 
 def test_a_swapped_component_takes_the_tuned_keys_that_it_has(mine):

@@ -10,6 +10,7 @@ from gasser.errors import GasserError
 from gasser.reports.contents import contents
 from gasser.reports.main import main as report
 from gasser.reports.runs import StoredResults, read_stored
+from gasser.reports.writing import write_report
 from tests.helpers import ROOT
 
 DESIGN = """
@@ -167,3 +168,33 @@ def test_among_settings_the_bold_row_is_the_best_on_validation(items):
 def test_runs_that_no_declaration_shows_get_a_table_of_their_own(items):
     made = items("tables: {main: {where: {method: dgi}}}", run("dgi"), run("gca"))
     assert [row[0] for row in made["mine_others"].rows] == ["GCA"]
+
+
+@pytest.fixture
+def small_rmses(items, tmp_path):
+    """The tables of a regression whose labels are tiny, so that any fixed number of decimals would show zeros."""
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment/paper.csv").write_text("method,dataset,mean\ndgi,cora,1.5e-7\n")
+    return items(
+        "tables: {main: {rows: method, columns: dataset, against: {method: dgi}, published: paper.csv}}",
+        run("gca", scores=(3e-7, 4e-7, 5e-7), task="regress", metric="rmse"),
+        run("dgi", scores=(1e-7, 1e-7, 1e-7), task="regress", metric="rmse"),
+    )
+
+
+def test_small_rmses_keep_their_digits_in_paired_differences(small_rmses):
+    assert small_rmses["main_paired"].rows[0][-3:-1] == ["+3e-07", "+5.159e-08 to +5.484e-07"]
+
+
+def test_small_rmses_keep_their_digits_as_published(small_rmses):
+    assert small_rmses["main_published"].rows == [["DGI", "1.5e-07"]]
+
+
+def test_small_rmses_do_not_tie(small_rmses):
+    assert small_rmses["main"].data.set_index("method")["rank"].to_dict() == {"GCA": 2, "DGI": 1}
+
+
+def test_small_rmses_keep_their_digits_in_csv_files(small_rmses, tmp_path):
+    write_report(tmp_path, list(small_rmses.values()), read_stored(tmp_path / "runs.csv").runs)
+    assert pd.read_csv(tmp_path / "main.csv")["mean"].tolist() == pytest.approx([4e-7, 1e-7])
+    assert pd.read_csv(tmp_path / "main_paired.csv")["mean"].tolist() == pytest.approx([3e-7])
