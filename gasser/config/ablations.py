@@ -1,4 +1,4 @@
-"""Keeps presets from undoing an ablation, in which a job swaps one component of a tuned method.
+"""Keeps tuned presets from undoing an ablation, in which a job swaps one component of a tuned method.
 
 A variant is a user's config file that inherits from another option and changes some of its values. For example,
 augmentation/no_mask.yaml inherits from `random` and sets `mask: 0`.
@@ -10,19 +10,25 @@ from gasser.config.keys import TUNABLE_GROUPS
 from gasser.config.nested import Config
 from gasser.config.presets import Preset
 
+# Hydra merges these groups' files after a variant, so they may overwrite its values.
+_GROUPS_MERGED_AFTER_VARIANTS = (
+    "pairing",  # defaults for one framework with one augmentation, such as pairing/mvgrl/span.yaml
+    "preset",  # defaults for one dataset with one framework, such as preset/cora/grace.yaml; not a tuned `Preset`
+    "framework",
+)
+
 
 def variant_settings_to_restore(choices: Choices, composer: Composer) -> Config:
     """The values that the job's variants set, by dotted key.
 
-    Hydra merges the files in pairing/, preset/ and framework/ after a variant, so they may overwrite its values. A
-    value that a built-in file overwrote must be restored. A value that a user's file overwrote is left out.
+    A value that a built-in file overwrote must be restored. A value that a user's file overwrote is left out.
     """
     later_files = []
-    for group in ("pairing", "preset", "framework"):
+    for group in _GROUPS_MERGED_AFTER_VARIANTS:
         later_files += composer.lineage(f"{group}/{choices.get(group)}")
     overwritten_by_user = merged_settings([file for file in later_files if not file.is_builtin])
     settings: Config = {}
-    for group in ("augmentation", "encoder", "probe"):
+    for group in ("augmentation", "encoder", "probe"):  # the tunable groups that are merged before `later_files`
         settings |= _variant_settings(composer.lineage(f"{group}/{choices[group]}"))
     return {key: value for key, value in settings.items() if key not in overwritten_by_user}
 

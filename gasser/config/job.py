@@ -56,8 +56,8 @@ class Job:
 
     def _with_short_schedule(self) -> "Job":
         """Under `schedule=short`, replaces the epochs and related settings, except those on the command line."""
-        # Such as {"epochs": 400, "batch": 4096}.
-        short_settings = self.config["schedule"]["caps"].get(self.choices["framework"])
+        settings_by_framework = self.config["schedule"]["caps"]  # such as {"grace": {"epochs": 400, "batch": 4096}}
+        short_settings = settings_by_framework.get(self.choices["framework"])
         epochs = self.config["framework"].get("epochs", 0)
         if not short_settings or self.has_override("framework.epochs") or epochs <= short_settings["epochs"]:
             return self
@@ -99,11 +99,13 @@ class Job:
 
     @property
     def problem_overrides(self) -> list[str]:
-        """The overrides that set the dataset, attack, task and metric, from the command line and the method's file."""
+        """The overrides that define the problem that the job solves: its dataset, attack, task and metric.
+
+        A key that the method's file sets counts as an override too.
+        """
         overrides = list(self.overrides)
-        for key, set_by in self.tuning.explicit_keys.items():
-            if set_by.startswith("method/"):  # a file such as method/grace.yaml
-                overrides.append(f"{key}={format_value(nested.select(self.config, key))}")
+        for key in self.tuning.keys_set_by_method:
+            overrides.append(f"{key}={format_value(nested.select(self.config, key))}")
         ignored_keys = self.ignored_keys
         effective = [override for override in overrides if key_of(override) not in ignored_keys]
         return [override for override in effective if group_of(override) in PROBLEM_GROUPS]
@@ -119,7 +121,7 @@ class Job:
         return str(value) if self.method and value else None
 
     def counts_as_tuned(self, graph_fingerprint: str) -> bool:
-        """Whether the job has the settings, the code and the graph that a search recorded in the job's preset."""
+        """Whether the job matches the settings, code and graph that its preset was tuned with."""
         conditions = self.tuning.conditions
         return conditions is not None and conditions.are_met(self.config, self.file_digests.values(), graph_fingerprint)
 
@@ -129,9 +131,12 @@ class Job:
 
     @property
     def preset_sources(self) -> dict[str, str]:
-        """Maps each applied preset's name to where its values came from, such as "the authors of GRACE"."""
-        source_by_folder = self.config["presets"]  # the preset folders are `tuned` and `my_presets`
-        return {f"{folder}/{self.choices.get(folder)}": source for folder, source in source_by_folder.items()}
+        """Where each applied preset's values came from, such as {"preset/cora/cca_ssg": "the authors"}."""
+        sources = {}
+        for folder, source in self.config["presets"].items():  # such as "preset" and "the authors"
+            path_in_folder = self.choices.get(folder)  # such as "cora/cca_ssg"
+            sources[f"{folder}/{path_in_folder}"] = source
+        return sources
 
 
 def is_search(config: Config) -> bool:
@@ -218,7 +223,8 @@ def _resolve(config: Config, choices: Choices, overrides: list[str], composer: C
 
 
 def _user_file_digests(choices: Choices, composer: Composer) -> dict[str, str]:
-    """Digests of the user's config files, by path. The experiment's is left out, so that editing it outdates no job."""
+    """Digests of the user's config files, by path."""
+    # The experiment's file is left out, so that editing it does not mark finished jobs as out of date.
     names = [f"{group}/{option}" for group, option in choices.items() if group != "experiment"]
     user_files = [file for name in names for file in composer.lineage(name) if not file.is_builtin]
     return {str(file.path.resolve()): file.digest for file in user_files}

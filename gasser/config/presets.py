@@ -7,8 +7,10 @@ A preset is a YAML file of hyperparameters for one dataset. Up to three apply, a
 3. `my_presets/DATASET/METHOD`, the user's, for one method and those that inherit from it. If its search swapped one
    of the method's components, the path is `my_presets/DATASET/METHOD/FRAMEWORK/AUGMENTATION/ENCODER`.
 
-A preset's `presets:` block says in a sentence where its values came from. A preset that `gasser-preset` wrote also has
-a search record: a `searched:` block with the choices, settings, code and graph that its search ran with.
+A preset says where its values came from in a sentence under its folder's name: `presets: {tuned: a validation ...}`.
+
+A preset that `gasser-preset` wrote also has a search record: a `searched:` block with the choices, settings, code and
+graph that its search ran with. Such a preset replaces the earlier presets, except those that the user wrote by hand.
 
 `Choices` maps each config group to its option, as in {"encoder": "gcn"}.
 """
@@ -91,7 +93,7 @@ class PresetFinder:
             if preset is None or (untuned and preset.is_from_search):
                 continue
             if preset.search_record:
-                # A preset that `gasser-preset` wrote is complete, so only the user's hand-written ones apply before it.
+                # It lists all tuned values that its search used, so built-in or searched presets must not add others.
                 presets = [earlier for earlier in presets if earlier.is_written_by_user]
             presets.append(preset)
         return presets

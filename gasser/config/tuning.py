@@ -29,7 +29,8 @@ class Tuning:
     # Each explicit key maps to what sets it: a file's name, or "the command line".
     explicit_keys: dict[str, str] = field(default_factory=dict)
     # The settings, code and graph that the preset was searched with. The job is reported as tuned only if it has the
-    # same. None if no searched preset applies, or if the search was for another method, component or hyperparameter.
+    # same. None if no searched preset applies, if the search was for another method or component, or if the job sets
+    # a hyperparameter that the search did not.
     conditions: SearchConditions | None = None
     num_trials: int | None = None  # of the preset's search
     num_seeds: int | None = None  # of each trial
@@ -39,6 +40,10 @@ class Tuning:
 
     def is_set_on_command_line(self, key: str) -> bool:
         return self.explicit_keys.get(key) == _COMMAND_LINE
+
+    @property
+    def keys_set_by_method(self) -> list[str]:
+        return [key for key, set_by in self.explicit_keys.items() if set_by.startswith("method/")]
 
 
 def apply_presets(config: Config, choices: Choices, overrides: Sequence[str], composer: Composer) -> Tuning:
@@ -107,17 +112,20 @@ def _set_unless_explicit(config: Config, settings: Config, explicit_keys: Mappin
 def _must_run_untuned(
     config: Config, choices: Choices, method_files: list[ConfigFile], explicit_keys: Mapping[str, str]
 ) -> bool:
-    """Whether to skip every preset that came from a search, even the user's."""
+    """Whether to skip every preset that came from a search, even the user's.
+
+    `tuning=none` always skips the built-in presets. It skips the user's searched presets too, unless only the method's
+    file chose `tuning=none`.
+    """
     if choices["tuning"] != "none":
         return False
     is_search_trial = "search" in config
-    if is_search_trial or "tuning" in explicit_keys:
+    is_overridden = "tuning" in explicit_keys
+    if is_search_trial or is_overridden:
         return True
-    # A defaults list chose tuning=none. An experiment's list asks for untuned jobs, whereas a method's list only opts
-    # out of the built-in presets.
     method_defaults = [entry for file in method_files for entry in file.content.get("defaults", [])]
-    is_chosen_by_experiment = {"override /tuning": "none"} not in method_defaults
-    return is_chosen_by_experiment
+    is_chosen_by_method = {"override /tuning": "none"} in method_defaults  # an entry of Hydra's `defaults:` list
+    return not is_chosen_by_method
 
 
 def _applicable_settings(preset: Preset, config: Config, choices: Choices, composer: Composer) -> Config:

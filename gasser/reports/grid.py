@@ -10,7 +10,8 @@ import pandas as pd
 from gasser.config.composing import GROUPS
 from gasser.config.report_block import Declaration, Plot
 from gasser.reports import names
-from gasser.reports.cells import Cell, cells_of, schedule_of
+from gasser.reports.cells import Cell, schedule_of
+from gasser.reports.grouping import cells_of
 from gasser.reports.runs import SCORES
 from gasser.reports.settings import is_number, is_problem_key, text_of
 

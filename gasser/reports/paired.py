@@ -151,23 +151,26 @@ def _share_a_seed(cell: Cell, control: Cell) -> bool:
 
 
 def _matching_control(cell: Cell, controls: list[Cell], selector: dict[str, str]) -> Cell | None:
-    """The control that has the cell's other settings. An exact match is preferred to a control that lacks some."""
+    """The control that has the cell's settings, apart from the selector's.
+
+    If no control matches exactly, keys that do not apply to a control are ignored.
+    """
     other_settings = {key: value for key, value in cell.settings.items() if key not in selector}
     for control in controls:
         if _has_settings(control, other_settings):
             return control
     for control in controls:
-        applicable = {key: value for key, value in other_settings.items() if _applies_to(control, key, selector)}
-        if _has_settings(control, applicable):
+        required = {key: value for key, value in other_settings.items() if _must_match(control, key, selector)}
+        if _has_settings(control, required):
             return control
     return None
 
 
-def _applies_to(control: Cell, key: str, selector: dict[str, str]) -> bool:
-    """Whether the control must match a cell in this key."""
+def _must_match(control: Cell, key: str, selector: dict[str, str]) -> bool:
     is_set = control.settings[key] != ""
     if is_set:
         return True
-    if group_of(key) in selector:  # A control selected by `attack=none` has no `attack.budget`.
-        return False
-    return is_problem_key(key)  # An unset method key may be a hyperparameter that only the cell's method has.
+    # An unset key is ignored in two cases.
+    is_in_selected_group = group_of(key) in selector  # a control selected by `attack=none` has no `attack.budget`
+    is_method_key = not is_problem_key(key)  # it may be a hyperparameter that only the cell's method has
+    return not (is_in_selected_group or is_method_key)

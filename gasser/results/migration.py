@@ -20,11 +20,20 @@ _CCA_EXACT = "gasser.frameworks.cca_exact.CcaExact"
 _PROPAGATED = "gasser.frameworks.propagated.Propagated"
 # Format 2 called the PCA of the features `compression`. These are its tensors.
 _COMPRESSION_TENSORS = ("weights", "words", "mean", "axes", "squares")
-# Format 2's `auto` stored its blocks' norms in this order. Only a directed graph has the last two blocks.
-_AUTO_BLOCKS = ["own", "smooth", "profile", "one_step", "two_steps", "outgoing", "incoming"]
-_DIRECTED_BLOCKS = ("outgoing", "incoming")
+# Format 2's `auto` stored its blocks' norms in this order. A block is a group of feature columns.
+_AUTO_BLOCKS = [
+    "own",  # the principal components of a node's own features
+    "smooth",  # those components, smoothed over the edges
+    "profile",  # degrees and counts of non-zero features
+    "one_step",  # this block and the rest aggregate the neighbours' components
+    "two_steps",
+    "outgoing",
+    "incoming",
+]
+_DIRECTED_BLOCKS = ("outgoing", "incoming")  # only a directed graph has these
 _NEIGHBOUR_BLOCKS = ("one_step", "two_steps", *_DIRECTED_BLOCKS)
-# Each mixture's weight for each block. Format 2 stored its chosen mixture as an index into this dict.
+# A mixture, now a `Candidate`, gives each block a weight. A "curved" mixture also has random Fourier features.
+# Format 2 stored its chosen mixture as an index into this dict.
 _MIXTURES = {
     "own": {"own": 1},
     "smooth": {"smooth": 1},
@@ -169,12 +178,12 @@ def _cca_exact_tensors(state_dict: Record, prefix: str = "") -> Record:
 
 
 def _upgrade_auto(state_dict: Record) -> tuple[Record, Record]:
-    is_directed, has_smooth_features, mixture_index = state_dict["flags"].tolist()
+    is_directed, neighbours_are_similar, mixture_index = state_dict["flags"].tolist()
     blocks = [block for block in _AUTO_BLOCKS if is_directed or block not in _DIRECTED_BLOCKS]
     metadata = {
         "blocks": blocks,
         "choice": _candidate_fields(list(_MIXTURES)[int(mixture_index)]),
-        "simplest": "smooth" if has_smooth_features else "own",  # the candidate that is tried first
+        "simplest": "smooth" if neighbours_are_similar else "own",  # the candidate that is tried first
         "local": [],  # the blocks that exist only on the training graph
     }
     return _auto_tensors(state_dict, blocks, bool(is_directed)), metadata

@@ -38,7 +38,8 @@ _HIDDEN_VARIABLES = (
     "WANDB_RUN_ID",
     "WANDB_SWEEP_ID",
     "WANDB_SWEEP_PARAM_PATH",
-    # This would make W&B use the sweep agent's background process, which keeps a run that failed to start.
+    # This would make W&B use the sweep agent's background process. That process keeps the id of a run that failed to
+    # start, so the offline fallback could not reuse the id.
     "WANDB_SERVICE",
 )
 
@@ -49,7 +50,12 @@ def agent_run_id() -> str | None:
 
 
 class WandbRun:
-    """Logs one job to W&B. `user_arguments` holds the arguments of `wandb.init` that were set as `logger.*` keys."""
+    """Logs one job to W&B.
+
+    Args:
+        mode: The mode that the user asked for, such as "online" or "offline". None leaves the choice to W&B.
+        user_arguments: The arguments of `wandb.init` that were set as `logger.*` keys.
+    """
 
     def __init__(self, info: RunInfo, mode: str | None, user_arguments: dict[str, Any]) -> None:
         self._info = info
@@ -186,7 +192,8 @@ class WandbRun:
 
         try:
             if not wandb.login(prompt=False, verify=False):
-                if self._mode:
+                user_asked_for_online = self._mode is not None  # an offline mode never gets here
+                if user_asked_for_online:
                     log.warning("W&B has no key, so this run stays offline. Run `wandb login` to go online.")
                 return None
             if self._outage_file is not None and self._outage_file.exists():
@@ -251,12 +258,15 @@ def _warn_offline(cause: str) -> None:
 
 
 def _with_sweep_parameters(config: dict[str, Any], path: str | None) -> dict[str, Any]:
-    """Adds the sweep's parameters to the config. A config section with a parameter's name moves under `settings`."""
+    """Adds the sweep's parameters to the config.
+
+    A parameter such as `encoder` overwrites the config section of that name, so that section is kept under `settings`.
+    """
     stored = yaml.safe_load(Path(path).read_bytes()) if path else {}
     parameters = {name: entry["value"] for name, entry in stored.items() if name != "wandb_version"}
-    moved = {name: config[name] for name in parameters if isinstance(config.get(name), dict)}
-    if moved:
-        parameters["settings"] = moved
+    overwritten_sections = {name: config[name] for name in parameters if isinstance(config.get(name), dict)}
+    if overwritten_sections:
+        return config | parameters | {"settings": overwritten_sections}
     return config | parameters
 
 

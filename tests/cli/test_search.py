@@ -163,7 +163,7 @@ def test_every_shipped_space_holds_valid_values_and_the_learning_rate(framework)
     job.config["encoder"]["hidden"] = 8
     for key, dimension in dimensions.items():
         group, _, name = key.partition(".")
-        for value in dimension.extremes:
+        for value in dimension.values_to_check:
             job.config[group][name] = value
             build(job, group)
 

@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from typing import NamedTuple
 
 from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import DictConfig
@@ -20,7 +21,10 @@ from gasser.support.text import counted
 
 TRIAL_KEY = "search.trial"
 
-Search = tuple[Job, Space]  # the untuned job, and what its trials vary
+
+class Search(NamedTuple):
+    job: Job  # untuned
+    space: Space  # what its trials vary
 
 
 def sweeps_to_search_space(overrides: list[str]) -> list[str]:
@@ -61,7 +65,7 @@ def checked_searches(launch: Launch) -> list[Search]:
         _check_search_block_placement(job, launch.composer)
         space = space_of(job, launch.composer)
         _check_values(job, space)
-        searches.append((job, space))
+        searches.append(Search(job, space))
     _check_keys_take_effect(searches)
     return searches
 
@@ -79,7 +83,7 @@ def describe_searches(searches: list[Search], launch: Launch) -> str:
 
 
 def _check_keys_take_effect(searches: list[Search]) -> None:
-    """Each key that the user put in `search.space` must be varied or disabled by at least one search."""
+    """Each key that the user put in `search.space` must be varied, or disabled with null or [], in some search."""
     effective_keys = set()
     for _, space in searches:
         effective_keys |= space.dimensions.keys() | space.disabled_keys
@@ -111,7 +115,7 @@ def _check_values(job: Job, space: Space) -> None:
 
         group = key.partition(".")[0]
         build(job, group)  # first unchanged, so that the search's values are not blamed for another fault
-        for value in dimension.extremes:
+        for value in dimension.values_to_check:
             try:
                 build(_with_value(job, key, value, space), group)
             except (GasserError, TypeError, ValueError) as error:
@@ -122,11 +126,12 @@ def _with_value(job: Job, key: str, value: object, space: Space) -> Job:
     """The job with `key=value`. The encoder's `hidden` and `layers` are kept consistent, as they are in a trial."""
     group, _, name = key.partition(".")
     settings = job.config[group] | {name: value}
-    # A list of widths implies a depth: hidden=[64,32] conflicts with layers=3. So the key that is not tested gives way.
+    # A list of widths implies a depth: hidden=[64,32] conflicts with layers=3.
     if key == "encoder.hidden" and "layers" in settings:
-        settings["layers"] = None
+        settings["layers"] = None  # so that the value may be a list of any length
     if key == "encoder.layers" and "encoder.hidden" in space.dimensions:
-        searched_widths = space.dimensions["encoder.hidden"].extremes
+        # A trial samples `hidden` too, so the job's own list of widths must not make this depth fail.
+        searched_widths = space.dimensions["encoder.hidden"].values_to_check
         settings["hidden"] = searched_widths[0]
     overrides = [*job.overrides, f"{key}={format_value(value)}"]
     return replace(job, config=job.config | {group: settings}, overrides=overrides)

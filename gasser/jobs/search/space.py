@@ -36,7 +36,7 @@ class Dimension:
     whole: bool = False  # whether the interval holds only integers
 
     @property
-    def extremes(self) -> list[Any]:
+    def values_to_check(self) -> list[Any]:
         """Every choice, or both ends of the interval."""
         return self.choices or [self.low, self.high]
 
