@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 TIME_COLUMN_NAME = re.compile(r"(edge_)?(t|ts|time|date|datetime|step|day|week|month|year)|.*timestamp.*|.*_(at|date)")
 _NUMBER_WITH_YEAR_LAST = r"^((\d\d?\.|[0-3]?\d[0-3]\d)(19|20)\d\d)?$"  # 01.2024, 31012024, or a missing value
+_DATE_COLUMN_NAME = re.compile(r"(^|[_ ])(date|day)$")
 _SAMPLE_ROWS = 100
 _CODE_COLUMN_NAME = re.compile(r"(.*[_ ])?(id|type|code)")
 # The parts of a `kinds.learn_numeric` entry that say how to parse a column. The other parts impute and centre node
@@ -170,6 +171,8 @@ def _infer_feature_entry(cells: Cells, keys: Keys) -> kinds.SchemaEntry | None:
 
 
 def _has_date_column(table: Table) -> bool:
+    if any(_DATE_COLUMN_NAME.search(folded(name)) for name in table.columns):
+        return True
     return any(dates.looks_like_date(as_text(cells[:_SAMPLE_ROWS])).any() for cells in table.columns.values())
 
 
@@ -219,7 +222,7 @@ def _parse_days(cells: Cells, entry: kinds.SchemaEntry, keys: Keys, advice: str)
 
 
 def _encode_category(cells: Cells, entry: kinds.SchemaEntry) -> EdgeColumn:
-    texts = words.respell_missing(words.normalised_texts(cells), entry["missing"])
+    texts = words.respell_missing(words.normalised_texts(cells), entry.get("missing", []))
     categories, category_ids = np.unique(texts, return_inverse=True)
     return EdgeColumn(entry["name"], "category", category_ids.astype(np.float32)[cells.codes], tuple(categories))
 

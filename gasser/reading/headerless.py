@@ -25,7 +25,7 @@ NEIGHBOURS_ADVICE = "If a row lists a node's neighbours, set dataset.layout=adja
 
 # Typical names of a column of nodes, such as user_id, node1 or sender.
 COMMON_HEADING = (
-    r"^(.*[ _.]id|id|name|(id|node)[ _]?[12ab]?|(user|item)[12]?|friend|follow(er|ee)|sender|receiver|calle[re])$"
+    r"^(.*[ _.]id|id|name|label|(id|node)[ _]?[12ab]?|(user|item)[12]?|friend|follow(er|ee)|sender|receiver|calle[re])$"
 )
 _NUMBER = f"^{NUMBER.pattern}$"
 _HASH_OR_NUMBER = r"[\da-fA-F-]{8,}|\d+"
@@ -177,7 +177,8 @@ def _first_row_looks_like_edge(table: Table, row: list[str], first_row_ids: pa.A
         return False
     # The only row of a CSV or Excel file is more likely a header with no data.
     is_lone_edge = len(table) == 1 and not table.from_spreadsheet
-    has_weight = any(map(NUMBER.fullmatch, row[2:]))
+    has_pandas_heading = row[2:] == ["0"]  # pandas calls an unnamed column of counts 0, as in buyer,seller,0
+    has_weight = any(map(NUMBER.fullmatch, row[2:])) and not has_pandas_heading
     if is_lone_edge or has_weight:
         return True
     if _are_numbered_headings(first_row_ids, other_ids, len(table)):

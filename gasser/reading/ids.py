@@ -169,11 +169,12 @@ def check_edge_ids(ids: pa.Array, name: str, keys: Keys) -> None:
 
 
 def _normalise_spelling(ids: pa.Array) -> pa.Array:
-    """Removes differences in Unicode form, letter case, a final full stop, doubled spaces and the comma in 1,000."""
+    """Removes differences in Unicode form, letter case, a final . or :, spacing, and the comma in 1,000."""
     if not to_numpy_mask(pc.string_is_ascii(ids)).all():
         ids = pc.utf8_normalize(ids, "NFKD")
+        ids = pc.replace_substring_regex(ids, r"\p{Cf}", "")  # invisible characters, such as a zero-width space
     ids = pc.if_else(matches(ids, _WITH_THOUSANDS), pc.replace_substring(ids, ",", ""), ids)
-    ids = pc.utf8_rtrim(pc.utf8_lower(ids), ".")
+    ids = pc.utf8_rtrim(pc.utf8_lower(ids), ".:")
     return pc.replace_substring(ids, "  ", " ")
 
 

@@ -32,7 +32,7 @@ def dense(folder, cells, **keys):
         ("%d/%b/%y %I:%M %p", TIMES.dt.floor("min"), 0),
         *((form, DAYS, 0) for form in ("%d/%b/%Y", "%d%b%y", "%b-%d-%Y", "%Y-%b-%d", "%a %d/%m/%Y")),
         *((form, DAYS, 0) for form in ("%d %b '%y", "%b %d, '%y")),
-        *((form, TIMES.dt.floor("min"), 0) for form in ("%d.%m.%Y %H.%M", "%d/%m/%Y %Hh%M")),
+        *((form, TIMES.dt.floor("min"), 0) for form in ("%d.%m.%Y %H.%M", "%d/%m/%Y %I.%M %p", "%d/%m/%Y %Hh%M")),
         *((form, MONTHS, 0) for form in ("%Y/%m", "%YM%m", "%m/%Y", "%m-%Y", "%Y-%b", "%Y %B", "%b '%y", "%Y年%m月")),
     ],
 )
@@ -65,6 +65,12 @@ def test_a_date_gives_the_features_of_its_iso_form(tmp_path, form, times, hours_
         lambda n: f"{['février', 'août', 'décembre'][n % 3]} {2000 + n % 23}",
         lambda n: f"{2000 + n % 23}Q{n % 4 + 1}",
         lambda n: f"2024-W{n % 52 + 1:02}",
+        lambda n: f"{pd.Timestamp(n, unit='s'):%Y-%m-%d 오후 %I:%M:%S}",
+        lambda n: f"{pd.Timestamp(n, unit='s'):%Y-%m-%dT%H:%M:%S}+01:00[Europe/Berlin]",
+        lambda n: f"{pd.Timestamp(n, unit='s'):%Y-%m-%d-%H.%M.%S.000000}",
+        lambda n: f"R{n % 9973:,}.50",
+        lambda n: f"NGN {n:,}",
+        lambda n: f"[{n / 8}]",
         lambda n: f"=B{n % 997}*2",
         lambda n: f"Rp{n:,}".replace(",", "."),
         lambda n: f'"""{pd.Timestamp(n, unit="s")}"""',
@@ -76,7 +82,15 @@ def test_quantities_that_cannot_be_parsed_do_not_become_text(tmp_path, spell):
 
 @pytest.mark.parametrize(
     "form",
-    ["E{0}.{0}", "192.168.1{0}.2{0}", "{0}-ABC-{0}", "Toyota 19{0}", "Asked about a loan at 9:{0}, and called again"],
+    [
+        "E{0}.{0}",
+        "192.168.1{0}.2{0}",
+        "{0}-ABC-{0}",
+        "Toyota 19{0}",
+        "Outlet {0}",
+        "GEN-{0}",
+        "Asked about a loan at 9:{0}, and called again",
+    ],
 )
 def test_codes_and_sentences_are_not_taken_for_quantities(tmp_path, form):
     graph = with_columns(tmp_path, {"x": [form.format(n) for n in range(10, 50)] * 3})
@@ -156,8 +170,15 @@ def test_an_edges_duration_is_refused_but_a_logs_time_of_day_is_not():
     edges = pd.DataFrame({"source": range(80), "target": range(1, 81)})
     assert "duration" in refusal(gasser.read, edges.assign(duration=TIMES.dt.strftime("%H:%M:%S")))
     assert "duration" in refusal(gasser.read, edges.assign(time=TIMES.dt.strftime("%H:%M:%S")))
-    for days in (DAYS, DAYS.dt.strftime("%d/%m/%Y")):
-        assert gasser.read(edges.assign(day=days, time=TIMES.dt.strftime("%H:%M:%S"))).num_edges == 80
+    for days in ({"sent": DAYS}, {"sent": DAYS.dt.strftime("%d/%m/%Y")}, {"date": DAYS.dt.strftime("%Y%m%d")}):
+        assert gasser.read(edges.assign(**days, time=TIMES.dt.strftime("%H:%M:%S"))).num_edges == 80
+
+
+@pytest.mark.parametrize(
+    "periods", [[f"20{year:02}/{year + 1:02}" for year in range(5, 15)], ["2023-1", "2023-2", "2024-1", ""]]
+)
+def test_seasons_and_terms_are_not_months(tmp_path, periods):
+    assert with_columns(tmp_path, {"x": periods * 5}).schema["columns"][0]["values"] == sorted(periods)
 
 
 def test_ip_addresses_do_not_decide_the_decimal_separator(tmp_path):
@@ -223,6 +244,9 @@ def test_north_america_stays_apart_from_a_missing_region_and_a_minus_sign_is_not
     regions = with_columns(tmp_path, {"x": ["EU", "NA", ""]})
     later = with_columns(tmp_path, {"x": ["NA", "", "NULL"]}, like=regions.schema)
     assert torch.equal(later.features.to_dense(), regions.features.to_dense()[[1, 2, 2]])
+    plans = with_columns(tmp_path, {"x": ["Gold", "None", "NULL"]})
+    later = with_columns(tmp_path, {"x": ["Gold", "None", ""]}, like=plans.schema)
+    assert torch.equal(later.features.to_dense(), plans.features.to_dense())
     signs = with_columns(tmp_path, {"x": ["plus", "-", "-"]})
     assert not with_columns(tmp_path, {"x": ["", "-"]}, like=signs.schema).features.to_dense()[0].any()
 

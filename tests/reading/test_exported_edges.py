@@ -32,6 +32,23 @@ def test_weights_below_a_header_of_several_rows_are_not_lost(tmp_path, writer, n
     assert_is_the_network(gasser.read(tmp_path / name, **dict([as_weights])))
 
 
+def with_names(frame):
+    return frame.map(lambda node: f"{chr(65 + node % 26)}{'ey' if node < 26 else 'ob'}")
+
+
+def test_the_heading_0_above_counts_does_not_make_the_header_an_edge(tmp_path):
+    sales = with_names(EDGES[["source", "target"]]).set_axis(["buyer", "seller"], axis=1)
+    counts = sales.groupby(["buyer", "seller"]).size().reset_index().to_csv(index=False)
+    assert "dataset.source" in refusal(read, tmp_path, counts)
+    assert read(tmp_path, counts, source="buyer", target="seller").num_nodes == len(NETWORK)
+
+
+def test_a_node_table_below_the_edges_gives_no_edges(tmp_path):
+    edges = with_names(EDGES[["source", "target"]])
+    nodes = "id,label\n" + "".join(f"{name},red\n" for name in edges["source"].unique())
+    assert "id, label" in refusal(read, tmp_path, edges.to_csv(index=False) + "\n" + nodes)
+
+
 def test_the_index_that_pandas_stores_last_is_no_weight(tmp_path):
     EDGES[["source", "target"]].sample(frac=1, random_state=0).to_parquet(tmp_path / "edges.parquet")
     assert gasser.read(tmp_path / "edges.parquet").weights.unique().tolist() == [1]
@@ -50,8 +67,10 @@ def test_row_names_with_no_heading_get_advice_that_works(tmp_path):
         [str(list(edge)) for edge in NETWORK.edges],
         ["source,target", *(f'{node},"{set(NETWORK[node])}"' for node in NETWORK)],
         ["source,target", *(f'{1000 + source},"{1000 + target:,}"' for source, target in NETWORK.edges)],
+        [f"{source}: {target}" for source, target in NETWORK.edges],
+        ["source,target", *(f"n{source}\N{ZERO WIDTH SPACE},n{target}" for source, target in NETWORK.edges)],
     ],
-    ids=["tuples", "lists", "sets of neighbours", "thousands"],
+    ids=["tuples", "lists", "sets of neighbours", "thousands", "colons", "invisible"],
 )
 def test_punctuation_makes_no_new_nodes(tmp_path, lines):
     assert "dataset.exact_ids" in refusal(read, tmp_path, "\n".join(lines), name="edges.txt")

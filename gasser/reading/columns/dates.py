@@ -48,7 +48,7 @@ _REWRITES = (
     (r"^(\d{4})[.年년] ?(\d\d?)[.月월] ?(\d\d?)[.日일]?($| )", r"\1-\2-\3\4"),  # 2024年01月31日 -> 2024-01-31
     (r"^(\d{4})[年년] ?(\d\d?)[月월]$", r"\1-\2-01"),  # 2024年1月 -> 2024-1-01
     (r"^(\d\S+\d \d\d?)\.(\d\d)\.(\d\d)", r"\1:\2:\3"),  # 31-Jan-24 14.00.00 -> 31-Jan-24 14:00:00
-    (r"^(\d\S+\d \d\d?)\.(\d\d)$", r"\1:\2"),  # 31.01.2024 14.00 -> 31.01.2024 14:00
+    (r"^(\d\S+\d \d\d?)\.(\d\d)($| ?[ap]m$)", r"\1:\2\3"),  # 31.01.2024 14.00 -> 31.01.2024 14:00
 )
 _HOURS_FROM_UTC = {
     "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11,
@@ -82,6 +82,17 @@ def iso_days(cells: Cells) -> np.ndarray | None:
 
 def looks_like_date(texts: pa.Array) -> np.ndarray:
     return matches(_normalise_formats(texts), _ANY_DATE)
+
+
+def are_seasons_or_terms(texts: pa.Array) -> bool:
+    """Whether all the cells are seasons such as 2011/12, or all are terms such as 2023-2. Both resemble months."""
+    if matches(texts, r"^\d{4}[-/][1-4]$|^[1-4][-/]\d{4}$").all():
+        return True
+    seasons = pc.extract_regex(texts, r"^(?P<start>\d{4})[-/](?P<end>\d\d)$")
+    if seasons.null_count:
+        return False
+    start_years, end_years = (field.cast("int32").to_numpy() for field in seasons.flatten())
+    return bool(((start_years + 1) % 100 == end_years).all())
 
 
 def _normalise_formats(texts: pa.Array) -> pa.Array:

@@ -81,6 +81,8 @@ def _date_entry(cells: Cells, keep_as_is: bool, day_first: bool | None, labels: 
     texts = cells.distinct_texts
     if not _enough_rows_match(cells, dates.looks_like_date(texts)[cells.codes]):
         return None
+    if dates.are_seasons_or_terms(texts.take(np.unique(cells.codes[~cells.is_missing]))):
+        return None
     day_first = dates.infer_day_first(cells, day_first)
     distinct_days = dates.resolve_century(texts, dates.parse_days(texts, day_first))
     days = distinct_days[cells.codes]
@@ -102,11 +104,20 @@ def _check_no_unparsable_quantities(cells: Cells) -> None:
 
     problem = "looks like dates, in a form that is not read. Write them as in 2024-01-31"
     _raise_if_mostly(cells, _rows_matching(cells, unparsable.DATES), problem)
+    has_month_name = _rows_matching(cells, unparsable.DATES_WITH_MONTH_NAME)
+    if _num_distinct_words(cells, has_month_name) > 1:  # "Market 1" to "Market 45" are no dates in March
+        _raise_if_mostly(cells, has_month_name, problem)
 
     has_unit = _rows_matching(cells, unparsable.NUMBERS)
     if has_unit[~cells.is_missing].mean() >= _MIN_SHARE_WITH_UNIT:
         problem = "looks like numbers with a unit, or several in a cell. Give each cell one bare number"
         _raise_if_mostly(cells, has_unit | ~np.isnan(cells.numbers), problem)
+
+
+def _num_distinct_words(cells: Cells, is_counted: np.ndarray) -> int:
+    texts = cells.distinct_texts.take(np.unique(cells.codes[is_counted]))
+    letters = pc.replace_substring_regex(texts, r"\PL", "")
+    return len(letters.unique())
 
 
 def _rows_matching(cells: Cells, patterns: tuple[str, ...]) -> np.ndarray:

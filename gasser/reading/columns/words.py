@@ -16,6 +16,7 @@ MAX_CATEGORIES = 100
 _MAX_VOCABULARY = 20_000
 _MAX_FITTED_TEXTS = 100_000
 _MISSING = {word.casefold() for word in EXPORTED_MISSING_WORDS}
+_OFTEN_REAL = ("na", "none")
 
 
 def normalised_texts(cells: Cells) -> np.ndarray:
@@ -29,8 +30,8 @@ def normalised_texts(cells: Cells) -> np.ndarray:
 
 
 def missing_spellings(texts: Iterable[str]) -> list[str]:
-    """The normalised texts that may stand for a missing value, such as "" and "na". The empty one comes first."""
-    return sorted(_MISSING.intersection(texts))
+    """The normalised texts that may stand for a missing value, such as "" and "na". The likeliest comes first."""
+    return sorted(_MISSING.intersection(texts), key=lambda text: (text in _OFTEN_REAL, text))
 
 
 def respell_missing(texts: np.ndarray, trained_spellings: list[str]) -> np.ndarray:
