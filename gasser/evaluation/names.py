@@ -21,6 +21,7 @@ TITLES = {
     "ari": "ARI",
 }
 LOWER_IS_BETTER = ("rmse",)
+IN_LABEL_UNITS = ("rmse",)  # These can have any scale, so they keep significant digits. The others are percentages.
 MRR_NON_EDGES = 100  # MRR ranks each held-out edge among this many non-edges
 HITS_K = 100  # an edge is a hit if fewer than this many held-out non-edges score as high
 NUM_RECOMMENDATIONS = 10  # recall and NDCG are computed on this many recommendations for each user
@@ -36,8 +37,7 @@ def signed(metric: str, value: float) -> float:
 
 
 def format_value(metric: str, value: float, decimals: int = 1) -> str:
-    """Formats a value. `rmse` gets four significant digits, since its scale depends on the labels."""
-    return f"{value:.4g}" if metric == "rmse" else f"{value:.{decimals}f}"
+    return f"{value:.4g}" if metric in IN_LABEL_UNITS else f"{value:.{decimals}f}"
 
 
 def format_metrics(metrics: Mapping[str, float], part: str) -> str:

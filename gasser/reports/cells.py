@@ -61,7 +61,7 @@ class Cell:
     def signed_mean(self, score: str) -> float:
         """The mean for ranking: negated if lower is better, and rounded so that equal scores tie."""
         metric, mean = self.metric(score), self.mean(score)
-        rounded = float(f"{mean:.8g}") if metric == "rmse" else round(mean, 6)  # an RMSE can have any scale
+        rounded = float(f"{mean:.8g}") if metric in metrics.IN_LABEL_UNITS else round(mean, 6)
         return -rounded if score == "seconds" else metrics.signed(metric, rounded)
 
     def text(self, score: str) -> str:

@@ -11,6 +11,7 @@ from scipy.special import stdtrit
 
 from gasser.config.keys import group_of
 from gasser.config.report_block import Table
+from gasser.evaluation.names import IN_LABEL_UNITS
 from gasser.reports.cells import Cell, schedule_of, with_short_mark
 from gasser.reports.document import Item, ReportTable
 from gasser.reports.grid import Grid, main_score
@@ -86,8 +87,7 @@ def _compare(
 
 
 def _format_difference(metric: str, difference: float) -> str:
-    """An RMSE's scale depends on the labels, so it gets significant digits in place of fixed decimals."""
-    return f"{difference:+z.4g}" if metric == "rmse" else f"{difference:+z.2f}"
+    return f"{difference:+z.4g}" if metric in IN_LABEL_UNITS else f"{difference:+z.2f}"
 
 
 def _pairs(spec: Table, grid: Grid) -> list[Pair]:
