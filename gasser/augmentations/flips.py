@@ -91,10 +91,12 @@ class PerGraphEdgeSelector(EdgeSelector):
 
     def graph_max(self, values: Tensor, pairs: Tensor) -> Tensor:
         graphs = self._members.graph_of[pairs[0]]
-        return values.new_zeros(self._members.count).scatter_reduce_(0, graphs, values, "amax")[graphs]
+        max_per_graph = values.new_zeros(self._members.count).scatter_reduce_(0, graphs, values, "amax")
+        return max_per_graph[graphs]
 
     def graph_mean(self, values: Tensor) -> Tensor:
-        return self._edge_groups.mean(values[:, None])[self._edge_groups.graph_of, 0]
+        mean_per_graph = self._edge_groups.mean(values.unsqueeze(1)).squeeze(1)  # `mean` takes a matrix
+        return mean_per_graph[self._edge_groups.graph_of]
 
     def _draw_pairs(self, counts: Integers, generator: torch.Generator) -> Tensor:
         graphs = torch.repeat_interleave(self._on_device(counts))  # each pair's graph: counts [2, 1] give [0, 0, 1]

@@ -39,7 +39,7 @@ class Receipt:
     shortened: bool = False  # whether schedule=short capped its epochs
     tuned: bool | None = None  # whether it ran with a search's best settings; if None, reports infer it from the result
     tuned_trials: int | None = None  # that search's budget
-    tuned_seeds: int | None = None
+    tuned_seeds: int | None = None  # the number of seeds in each of its trials
     inherited_from: str | None = None  # the method whose tuned settings the job took, if not its own
     configured_hyperparameters: list[str] = field(default_factory=list)  # set by a preset, a file or an override
     sources: dict[str, str] = field(default_factory=dict)  # digests of the user's modules and config files, by path

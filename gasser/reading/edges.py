@@ -29,8 +29,9 @@ _WEIGHT_NAMES = r".*weight.*|w|wt"
 _AMOUNT_NAMES = r"value|amount|count|strength|score|rating|similarity|freq(uency)?"
 # A column with such a name is never guessed to hold the sources or the targets.
 ATTRIBUTE_NAME = re.compile(f"{_WEIGHT_NAMES}|{_AMOUNT_NAMES}|{TIME_COLUMN_NAME.pattern}")
-# Matches an empty cell, 2024, 2024-01-31 or 31/01/24.
-_DATE_OR_YEAR = r"^$|^(19|20)\d\d($|[-/.])|^\d\d?[-/.]\d\d?[-/.]\d{2,4}($| )"
+# Matches an empty cell, 2024, 2024-01-31, 31/01/24 or 9:30.
+_DATE_OR_TIME = r"^$|^(19|20)\d\d($|[-/.])|^\d\d?[-/.]\d\d?[-/.]\d{2,4}($| )|^\d\d?:\d\d(:\d\d)?( ?[ap]m)?$"
+_MIN_PAIRS = 20  # a shorter table may list every pair of nodes by chance
 _DATE_SAMPLE_ROWS = 100
 
 
@@ -202,7 +203,7 @@ def _is_date_range(table: Table, from_column: str) -> bool:
     """Whether "from" and "to" hold the dates between which an edge existed, beside two other columns for its nodes."""
     first_cells = as_text(table.columns[from_column][:_DATE_SAMPLE_ROWS])
     num_other_columns = len(table.columns) - 2  # besides "from" and "to"
-    return num_other_columns >= 2 and bool(matches(first_cells, _DATE_OR_YEAR).all())
+    return num_other_columns >= 2 and bool(matches(first_cells, _DATE_OR_TIME).all())
 
 
 def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.ndarray | None, list[str]]:
@@ -217,7 +218,7 @@ def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.nd
     attributes = _attribute_columns(edges, table, keys, weight_column)
     if weight_column is None:
         if keys.weight is not None and schema is None:
-            _check_no_unused_weight(table, attributes, keys)
+            _check_no_unused_weight(table, attributes, keys, _lists_every_pair(edges))
             _check_no_unnamed_weight(table, edges.end_columns, keys)
         return None, attributes
 
@@ -265,12 +266,28 @@ def _requested_columns(table: Table, keys: Keys) -> list[str]:
     return table.find_all(keys.time, *keys.keep, *keys.categories, *keys.dates)
 
 
-def _check_no_unused_weight(table: Table, attributes: list[str], keys: Keys) -> None:
-    """Raises at a numeric attribute that is named like a weight, such as edge_weight, and that no setting mentions."""
+def _lists_every_pair(edges: Edges) -> bool:
+    """Whether the rows are the entries of a whole matrix, or of its upper or lower triangle."""
+    sources, targets = edges.ends
+    n = len(edges.ids)
+    rectangle_size = np.count_nonzero(np.bincount(sources)) * np.count_nonzero(np.bincount(targets))
+    matrix_sizes = (rectangle_size, n * (n - 1), n * (n - 1) // 2, n * (n + 1) // 2)
+    is_star = rectangle_size == n - 1  # one node's edges, which fill a matrix of a single row
+    if len(sources) < _MIN_PAIRS or len(sources) not in matrix_sizes or is_star:
+        return False
+    num_distinct_pairs = len(np.unique(sources.astype(np.int64) * n + targets))
+    return num_distinct_pairs == len(sources)
+
+
+def _check_no_unused_weight(table: Table, attributes: list[str], keys: Keys, lists_every_pair: bool) -> None:
+    """Raises at a numeric attribute that no setting mentions, if it may be the weight.
+
+    It may if it is named like one, such as edge_weight, or if the graph would be complete without it.
+    """
     configured_names = _requested_columns(table, keys) + table.find_all(*keys.ignore)
     for name in attributes:
-        is_suspect = name not in configured_names and re.fullmatch(_WEIGHT_NAMES, folded(name))
-        if is_suspect and not np.isnan(Cells(table, name).numbers).all():
+        may_be_weight = lists_every_pair or re.fullmatch(_WEIGHT_NAMES, folded(name))
+        if may_be_weight and name not in configured_names and not np.isnan(Cells(table, name).numbers).all():
             advice = f"If so, set 'dataset.weight={as_values(name)}'; if not, dataset.weight=null."
             raise GasserError(f"{table.name}: is {name!r} the edges' weight? {advice}")
 

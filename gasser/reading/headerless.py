@@ -28,6 +28,7 @@ COMMON_HEADING = (
     r"^(.*[ _.]id|id|name|label|(id|node)[ _]?[12ab]?|(user|item)[12]?|friend|follow(er|ee)|sender|receiver|calle[re])$"
 )
 _NUMBER = f"^{NUMBER.pattern}$"
+_NUMERIC_HEADING = re.compile(r"0|20\d\d")  # pandas's name for an unnamed column of counts, or a year
 _HASH_OR_NUMBER = r"[\da-fA-F-]{8,}|\d+"
 _HAND_TYPED_ROWS = 10  # a table with at most this many rows is assumed to be typed by hand, and not exported
 _MIN_MATRIX_SIZE = 3  # a smaller table is a matrix only with dataset.layout=matrix
@@ -177,8 +178,7 @@ def _first_row_looks_like_edge(table: Table, row: list[str], first_row_ids: pa.A
         return False
     # The only row of a CSV or Excel file is more likely a header with no data.
     is_lone_edge = len(table) == 1 and not table.from_spreadsheet
-    has_pandas_heading = row[2:] == ["0"]  # pandas calls an unnamed column of counts 0, as in buyer,seller,0
-    has_weight = any(map(NUMBER.fullmatch, row[2:])) and not has_pandas_heading
+    has_weight = any(NUMBER.fullmatch(cell) and not _NUMERIC_HEADING.fullmatch(cell) for cell in row[2:])
     if is_lone_edge or has_weight:
         return True
     if _are_numbered_headings(first_row_ids, other_ids, len(table)):
@@ -216,11 +216,18 @@ def _is_counts_row(row: list[str], num_edges: int, num_ids: int) -> bool:
 
 
 def _is_column_numbers_row(table: Table, row: list[str], ends: np.ndarray) -> bool:
-    """Whether the first row is the 0,1,2 that pandas writes for unnamed columns, above rows that have no node 0."""
+    """Whether the first row is the 0,1,2 that pandas writes for unnamed columns, and not the edge from 0 to 1."""
     is_0_1_2 = row == [str(position) for position in range(len(row))]
     may_be_exported = table.from_spreadsheet and len(table) > _HAND_TYPED_ROWS
-    first_id = ends[0, 0]
-    return is_0_1_2 and may_be_exported and np.count_nonzero(ends == first_id) == 1
+    if not (is_0_1_2 and may_be_exported):
+        return False
+    node_0 = ends[0, 0]
+    node_0_has_no_other_edge = np.count_nonzero(ends == node_0) == 1
+    # A list that really starts with the edge 0,1 is usually sorted, so its second row has a low id too.
+    second_row_has_low_id = bool({"0", "1", "2"} & set(table.row(1)[:2]))
+    weights = as_text(table.columns[list(table.columns)[-1]][1:])
+    is_only_weight_2 = len(row) == 3 and not is_in(weights, pa.array(["2"])).any()
+    return node_0_has_no_other_edge or not second_row_has_low_id or is_only_weight_2
 
 
 def check_other_columns(table: Table, end_columns: list[str], ids: pa.Array, ends: np.ndarray) -> None:

@@ -20,7 +20,7 @@ from gasser.reading.header import TableSpec
 from gasser.reading.keys import Keys, as_values, folded, listed
 from gasser.reading.labels import Labels
 from gasser.reading.summary_boxes import check_no_summary_box
-from gasser.reading.table import Table, as_text
+from gasser.reading.table import Table, as_text, blank
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +52,7 @@ def read_nodes(table: Table, keys: Keys, fit_rows: np.ndarray | None = None) -> 
     labels = read_labels(table, keys)
     _check_header_is_one_row(table)
     feature_names = _feature_columns(table, keys)
+    _check_no_unnamed_data(table, keys)
     check_no_summary_box(table, feature_names, keys)  # totals that a user typed beside the table
     if table.ids_from_index:
         _check_no_other_ids(table, feature_names, keys)
@@ -77,6 +78,21 @@ def _check_header_is_one_row(table: Table) -> None:
     only_first_is_named = table.unnamed == set(list(table.columns)[1:])
     if only_first_is_named and len(table.nonempty_columns()) > 1:
         raise GasserError(f"{table.name}: only the first column has a name. Give all the names in that one row.")
+
+
+def _check_no_unnamed_data(table: Table, keys: Keys) -> None:
+    """Raises at a filled column with no heading, which may be in a row above. An index of rows is just left out."""
+    configured_names = table.find_all(keys.id, *keys.label_columns, keys.split, *keys.ignore)
+    for position, (name, column) in enumerate(table.columns.items()):
+        if position == 0 or name not in table.unnamed or name in configured_names:
+            continue
+        is_mostly_filled = blank(column).mean() < 0.5
+        is_index = leaks.is_row_number_column(table, name) or (np.diff(Cells(table, name).numbers) > 0).all()
+        if is_mostly_filled and not is_index:
+            raise GasserError(
+                f"{table.name}: the column that starts with {table.cell(name, 0)!r} has no heading. Give all the names "
+                f"in one row, or set 'dataset.ignore=[{as_values(*keys.ignore, position)}]'."
+            )
 
 
 def _feature_columns(table: Table, keys: Keys) -> list[str]:

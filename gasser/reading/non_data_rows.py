@@ -199,6 +199,7 @@ def _rows_to_drop(
     if ambiguous_rows and keys.comments is None:
         problem = f"{_format_row(table, ambiguous_rows[0])!r} is unlike the other rows."
         advice = "If it is data, set dataset.comments=false; if it is a note, dataset.comments=true."
+        advice += " If it starts another table, move that to a file or a sheet of its own."
         raise table.error_at(np.array(ambiguous_rows), f"{problem} {advice}")
 
     dropped = always_dropped + ambiguous_rows

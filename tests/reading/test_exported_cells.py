@@ -259,3 +259,36 @@ def test_later_edges_may_spell_a_missing_category_in_another_way(tmp_path):
     (trained,), (later,) = graph.edge_rows.columns, read(tmp_path, edges(""), like=graph.schema).edge_rows.columns
     assert later.categories == trained.categories == ("na", "web")
     np.testing.assert_array_equal(later.values, trained.values)
+
+
+@pytest.mark.parametrize("cells", [["[1, 0, 0]", "[0, 1, 0]", "[0, 0, 1]"], ["[1. 0.]", "[0. 1.]", "[1. 1.]"]])
+def test_vectors_of_labels_are_not_the_two_labels_0_and_1(tmp_path, cells):
+    _, as_classes = advised(refusal(with_columns, tmp_path, {"label": cells}))
+    assert with_columns(tmp_path, {"label": cells}, **dict([as_classes])).num_classes == 3
+
+
+@pytest.mark.parametrize(
+    ("cells", "keys"),
+    [
+        (["['cat' 'dog']", "['cat']", "['dog']"], {}),
+        (["[3 7]", "[3]", "[7]"], {}),
+        (["('cat', 'dog')", "('cat',)", "('dog',)"], {"label_separator": ","}),
+        (["Cat;Dog", "Cat", "dog"], {}),
+    ],
+)
+def test_several_labels_may_be_printed_by_numpy_or_differ_in_case(tmp_path, cells, keys):
+    assert with_columns(tmp_path, {"label": cells}, **keys).targets.tolist() == [[1, 1], [1, 0], [0, 1]]
+
+
+def test_a_split_with_a_word_for_the_other_nodes_is_no_feature(tmp_path):
+    columns = {"set": ["train", "val", "test", "unlabeled"] * 6, "label": ["a", "b", "c"] * 8}
+    as_split, *_ = advised(refusal(with_columns, tmp_path, columns))
+    (split,) = with_columns(tmp_path, columns, **dict([as_split])).splits
+    assert split.test.tolist() == list(range(2, 24, 4))
+
+
+def test_a_column_whose_heading_is_in_the_row_above_is_not_lost(tmp_path):
+    edges, nodes = "source,target\na,b\nb,c\n", ",Demographics,label\nid,age,\na,30,x\nb,41,y\nc,25,x\n"
+    (leaving_out,) = advised(refusal(read, tmp_path, edges, nodes))
+    assert read(tmp_path, edges, nodes, **dict([leaving_out])).num_features == 1
+    assert read(tmp_path, edges, nodes, label=2).class_names == ("x", "y")

@@ -81,3 +81,30 @@ def test_a_multiline_adjacency_list_is_refused(tmp_path):
     assert "bracket" in refusal(gasser.read, tmp_path / "edges.adjlist")
     nx.write_multiline_adjlist(nx.relabel_nodes(nx.cycle_graph(20), "n{}".format), tmp_path / "edges.adjlist")
     assert "{}" in refusal(gasser.read, tmp_path / "edges.adjlist")
+
+
+@pytest.mark.parametrize("pairs_of", [lambda pairs: pairs, lambda pairs: pairs[pairs["from"] < pairs["to"]]])
+def test_a_matrix_in_long_form_is_not_the_complete_graph(tmp_path, pairs_of):
+    entries = nx.to_pandas_adjacency(NETWORK).stack().rename_axis(["from", "to"]).rename("Freq").reset_index()
+    table = pairs_of(entries).to_csv(index=False)
+    as_weights, _ = advised(refusal(read, tmp_path, table))
+    assert_is_the_network(read(tmp_path, table, **dict([as_weights])))
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [EDGES[["source", "target"]][::-1], EDGES.assign(weight=EDGES["weight"] + 0.5)],
+    ids=["unsorted", "weights"],
+)
+def test_pandas_column_numbers_are_no_edge(tmp_path, frame):
+    frame = frame.drop(index=0)  # the edge from 0 to 1
+    table = frame.set_axis(range(frame.shape[1]), axis=1).to_csv(index=False)
+    as_header, _ = advised(refusal(read, tmp_path, table))
+    assert read(tmp_path, table, **dict([as_header])).num_edges == len(frame)
+    assert read(tmp_path, EDGES[["source", "target"]].to_csv(index=False, header=False)).num_edges == len(EDGES)
+
+
+def test_times_of_day_under_from_and_to_are_no_nodes(tmp_path):
+    calls = "caller,callee,from,to\nann,bob,9:00,9:30\nbob,cy,9:30,10:15\n"
+    assert "dataset.source" in refusal(read, tmp_path, calls)
+    assert read(tmp_path, calls, source="caller", target="callee").node_ids == ("cy", "ann", "bob")

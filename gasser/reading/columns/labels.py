@@ -6,8 +6,7 @@
 import logging
 import re
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
@@ -18,8 +17,9 @@ import torch
 
 from gasser.errors import GasserError
 from gasser.graph import UNLABELLED, Split
-from gasser.reading import limits
 from gasser.reading.columns.cells import Cells
+from gasser.reading.columns.label_spellings import preferred_spellings, sort_labels, strip_zero_decimals
+from gasser.reading.columns.multilabel import detect_separator, read_multilabel_column
 from gasser.reading.columns.numbers import (
     BOOLEANS,
     MISSING_VALUE_WORDS,
@@ -45,11 +45,7 @@ SPLIT_WORDS = (("train", "training"), ("val", "valid", "validation", "dev"), ("t
 _KNOWN_PLACEHOLDERS = {*map(folded, MISSING_VALUE_WORDS), *MISSING_LABEL_WORDS}
 _FEW_WORDS = 3  # up to this many distinct words in a column of numbers are suspected of being placeholders
 _FEW_LABELS = 10  # a column with more distinct numbers than this is unlikely to hold classes
-_MAX_NUMERIC_PARTS = 20  # distinct labels in multi-label cells that could also be numbers, such as 1,5
 _FLOAT32_LIMIT = 3e38
-_USUAL_SEPARATORS = (";", "|")  # between the labels in a multi-label cell
-_AMBIGUOUS_SEPARATORS = (",", "/", "+", "&")  # these also occur within a single label, such as R&D
-_LIST = re.compile(r"\[.*\]|\{.*\}")
 _YES_OR_NO = {"yes": "1", "y": "1", "no": "0", "n": "0"}
 
 
@@ -83,11 +79,11 @@ def _read_single_column(table: Table, name: str, keys: Keys) -> Labels:
         log.warning("%s holds no label.", cells.where)
         return Labels()
     column = _parse_label_column(cells, cell_labels, keys)
-    separator = _detect_separator(column.class_names, column.is_numeric, cells.where, keys)
+    separator = detect_separator(column.class_names, column.is_numeric, cells.where, keys)
     if keys.unlabelled is None:  # the user has not listed the placeholders
         _check_no_placeholders(column, is_multilabel=separator is not None)
     if separator is not None:
-        return _read_multilabel_column(cells, column.cell_labels, separator)
+        return read_multilabel_column(cells, column.cell_labels, separator)
     return _read_classes_and_target(column, keys)
 
 
@@ -98,7 +94,7 @@ def _parse_label_column(cells: Cells, cell_labels: list[str], keys: Keys) -> _La
     has_many_numbers = is_numeric and len(cell_labels) > _FEW_LABELS
     if has_many_numbers and keys.unlabelled is None:  # a word such as "unknown" cannot be a class here
         cell_labels = ["" if _is_placeholder(label) else label for label in cell_labels]
-    class_names = _sort_labels(set(cell_labels) - {""})
+    class_names = sort_labels(set(cell_labels) - {""})
     class_numbers = [number_of[label] for label in class_names]
     return _LabelColumn(cells, cell_labels, cell_numbers, class_names, class_numbers, is_numeric)
 
@@ -190,7 +186,8 @@ def read_split(table: Table, keys: Keys) -> tuple[Split, ...]:
     words = [folded(text) for text in cells.distinct_texts.tolist()]
     masks = [np.isin(words, spellings)[cells.codes] for spellings in SPLIT_WORDS]
     is_assigned = np.any(masks, axis=0)
-    rows = np.flatnonzero(~is_assigned & ~cells.is_missing)
+    is_unassigned = np.isin(words, list(_KNOWN_PLACEHOLDERS))[cells.codes]  # such as "" and "unlabelled"
+    rows = np.flatnonzero(~is_assigned & ~is_unassigned)
     if len(rows):
         problem = f"the split {table.cell(cells.name, rows[0])!r} is not train, val, test or empty."
         raise table.error_at(rows, f"{problem} Fix it, or set dataset.split=null.")
@@ -198,99 +195,12 @@ def read_split(table: Table, keys: Keys) -> tuple[Split, ...]:
     return (split,) if is_assigned.any() else ()
 
 
-def _sort_labels(labels: Iterable[str]) -> list[str]:
-    """Sorts by length and then alphabetically, which puts integers in numeric order."""
-    return sorted(labels, key=lambda label: (len(label), label))
-
-
-def _strip_zero_decimals(text: str) -> str:
-    """Rewrites 7.0 and 7,00 as 7."""
-    return re.sub(r"^([+-]?\d+)(\.0*|,00?)$", r"\1", text)
-
-
 def _canonical_labels(cells: Cells, keys: Keys) -> list[str]:
     """Returns the label of each distinct cell, or "" for one that `dataset.unlabelled` lists."""
     texts = [unicodedata.normalize("NFC", text) for text in cells.distinct_texts.tolist()]
-    label_of = _preferred_spellings(texts, np.bincount(cells.codes).tolist())
-    unlabelled = {_strip_zero_decimals(folded(word)) for word in keys.unlabelled or ()}
-    return ["" if _strip_zero_decimals(folded(text)) in unlabelled else label_of[text] for text in texts]
-
-
-def _preferred_spellings(texts: list[str], counts: list[int]) -> dict[str, str]:
-    """Maps all spellings of one label to the shortest of them, with ties broken by frequency."""
-    frequency: Counter[str] = Counter()
-    spellings_by_key = defaultdict(list)
-    for text, count in zip(texts, counts, strict=True):
-        frequency[text] += count
-        spellings_by_key[_comparison_key(text)].append(text)
-    preferred: dict[str, str] = {}
-    for spellings in spellings_by_key.values():
-        best = min(spellings, key=lambda text: (len(text), -frequency[text], text))
-        preferred |= dict.fromkeys(spellings, best)
-    return preferred
-
-
-def _comparison_key(label: str) -> str:
-    """Gives 1 and 1.0 the same key, and likewise "gold", "Gold" and "gold.". Single letters keep their case."""
-    label = _strip_zero_decimals(" ".join(unicodedata.normalize("NFKC", label).split()))
-    return label.casefold().removesuffix(".") if len(label) > 1 else label
-
-
-def _split_cell(text: str, separator: str) -> set[str]:
-    """The labels in one cell, which may also be a list as Python or PostgreSQL prints it: ['a', 'b'] or {a,b}."""
-    if _LIST.fullmatch(text):
-        text = re.sub("['\"]", "", text[1:-1])
-    return {part.strip() for part in text.split(separator)} - {""}
-
-
-def _detect_separator(labels: list[str], is_numeric: bool, where: str, keys: Keys) -> str | None:
-    """Returns the separator of a multi-label column, or None if each cell is one label. Raises if it may be either.
-
-    The test is whether different cells share a part, as "a;b" and "a;c" do.
-
-    - `;` and `|` separate labels if cells share a part. Otherwise they raise.
-    - `,` `/` `+` and `&` raise if cells share a part. Otherwise they belong to the label.
-    """
-    if keys.label_separator is not None:
-        return None if keys.label_separator == "none" else keys.label_separator
-    if all(map(_LIST.fullmatch, labels)):
-        return ","
-    for separator in (*_USUAL_SEPARATORS, *_AMBIGUOUS_SEPARATORS):
-        examples = [label for label in labels if separator in label and folded(label) != "n/a"]
-        if not examples:
-            continue
-        part_counts = Counter(part for label in labels for part in _split_cell(label, separator))
-        cells_share_a_part = any(count > 1 for count in part_counts.values())
-        if separator in _USUAL_SEPARATORS:
-            if cells_share_a_part:
-                return separator
-            raise _unclear_separator_error(where, examples[0], separator)
-        # With many distinct parts, 1,5 is one decimal number, and not the labels 1 and 5.
-        cells_are_numbers = is_numeric and len(part_counts) > _MAX_NUMERIC_PARTS
-        if cells_share_a_part and not cells_are_numbers:
-            raise _unclear_separator_error(where, examples[0], separator)
-    return None
-
-
-def _unclear_separator_error(where: str, label: str, separator: str) -> GasserError:
-    advice = f"If so, set \"dataset.label_separator='{separator}'\"; if not, dataset.label_separator=none."
-    return GasserError(f"{where}: {label!r} may be several labels. {advice}")
-
-
-def _read_multilabel_column(cells: Cells, cell_labels: list[str], separator: str) -> Labels:
-    """Reads cells such as "a;b" as a 0/1 target for each label."""
-    from sklearn.preprocessing import MultiLabelBinarizer
-
-    label_sets = [_split_cell(text, separator) for text in cell_labels]
-    names = _sort_labels(set().union(*label_sets))
-    limits.check_cells(len(cells.codes), len(names))
-    binarizer = MultiLabelBinarizer(classes=names, sparse_output=True)
-    indicators = binarizer.fit_transform(label_sets).astype(np.float32).toarray()
-    is_unlabelled = [not text for text in cell_labels]
-    indicators[is_unlabelled] = np.nan
-    message = "%s holds several of %d labels a node, separated by %r. dataset.label_separator=none keeps cells whole."
-    log.info(message, cells.where, len(names), separator)
-    return from_target_columns(torch.from_numpy(indicators[cells.codes]), tuple(names)) if names else Labels()
+    label_of = preferred_spellings(texts, np.bincount(cells.codes).tolist())
+    unlabelled = {strip_zero_decimals(folded(word)) for word in keys.unlabelled or ()}
+    return ["" if strip_zero_decimals(folded(text)) in unlabelled else label_of[text] for text in texts]
 
 
 def _read_target_columns(table: Table, names: list[str], keys: Keys) -> Labels:

@@ -37,6 +37,7 @@ _FRACTION = re.compile(
 )
 _MASK_NAME = re.compile(r"(is_|in_)?(train|training|val|valid|validation|test)([ _.]?(mask|idx|set|split)s?)?")
 _ALL_SPLIT_WORDS = {word for spellings in SPLIT_WORDS for word in spellings}
+_HELD_OUT_WORDS = ("val", "valid", "validation", "test", "holdout")
 
 _MIN_ROWS = 20  # with fewer rows, a column may match the labels by chance
 _MIN_CONSECUTIVE_ROWS = 40  # with fewer rows, a true feature may be consecutive integers by chance
@@ -213,9 +214,11 @@ def _raise_for_copies(table: Table, copies: list[str], keys: Keys) -> None:
 
 
 def _is_split(table: Table, column: dict[str, Any]) -> bool:
-    """Whether the column holds only words such as "train" and "test", or is a 0/1 mask such as `train_mask`."""
+    """Whether the column holds words such as "train" and "test", or is a 0/1 mask such as `train_mask`."""
     if column["kind"] == "category":
-        return set(column["values"]) - {""} <= _ALL_SPLIT_WORDS
+        categories = set(column["values"]) - {""}
+        has_train_and_held_out = "train" in categories and not categories.isdisjoint(_HELD_OUT_WORDS)
+        return has_train_and_held_out or categories <= _ALL_SPLIT_WORDS
     if not _MASK_NAME.fullmatch(folded(column["name"])):
         return False
     return column["kind"] == "boolean" or bool(np.isin(Cells(table, column["name"]).numbers, (0, 1)).all())

@@ -14,7 +14,8 @@ from gasser.errors import GasserError
 from gasser.reading.table import matches
 
 # Spellings of a missing value. Among categories or ids they may be real, as NA is for North America.
-_NA_WORDS = ("NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "None", "(blank)")
+_NA_WORDS = ("NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "None")
+_PIVOT_TABLE_BLANKS = ("(blank)", "(Leer)", "(vide)", "(en blanco)", "(vazio)", "(vuoto)", "(leeg)")
 _NULLS = ("null", "NULL", "\\N", "(null)", "(NULL)", "<null>", "[NULL]")
 _EXCEL_ERRORS = (
     "#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!", "#SPILL!", "#CALC!", "#ERROR!",
@@ -23,7 +24,7 @@ _EXCEL_ERRORS = (
     "#WERT!", "#VALEUR!", "#VALOR!", "#¡VALOR!", "#VALORE!", "#WAARDE!", "#BEZUG!", "#¡REF!", "#RIF!", "#VERW!",
     "#NOM?", "#NOME?", "#¿NOMBRE?", "#NAAM?", "#ZAHL!", "#NOMBRE!", "#¡NUM!", "#NÚM!", "#GETAL!",
 )  # fmt: skip
-EXPORTED_MISSING_WORDS = ("", *_NA_WORDS, *_NULLS, *_EXCEL_ERRORS)  # what programs write, each in its own way
+EXPORTED_MISSING_WORDS = ("", *_NA_WORDS, *_PIVOT_TABLE_BLANKS, *_NULLS, *_EXCEL_ERRORS)  # as programs write them
 MISSING_VALUE_WORDS = (*EXPORTED_MISSING_WORDS, "?", "-", "--", ".", "–", "—")
 BOOLEANS = dict.fromkeys(("true", "yes", "y", "t", "on", "ja", "wahr", "oui", "vrai", "1", "1.0"), 1.0)
 BOOLEANS |= dict.fromkeys(("false", "no", "n", "f", "off", "nein", "falsch", "non", "faux", "0", "0.0"), 0.0)

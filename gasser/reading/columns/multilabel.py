@@ -1,0 +1,101 @@
+"""Reads a label column whose cells may hold several labels, such as "sport;news" or ['sport', 'news']."""
+
+import logging
+import re
+from collections import Counter
+
+import numpy as np
+import torch
+
+from gasser.errors import GasserError
+from gasser.reading import limits
+from gasser.reading.columns.cells import Cells
+from gasser.reading.columns.label_spellings import preferred_spellings, sort_labels
+from gasser.reading.keys import Keys, folded
+from gasser.reading.labels import Labels, from_target_columns
+
+log = logging.getLogger(__name__)
+
+_USUAL_SEPARATORS = (";", "|")  # between the labels in a multi-label cell
+_AMBIGUOUS_SEPARATORS = (",", "/", "+", "&")  # these also occur within a single label, such as R&D
+_LIST = re.compile(r"\[.*\]|\{.*\}")
+_TUPLE = re.compile(r"\((.*,.*)?\)")
+_NUMBERS_WITH_SPACES = re.compile(r"[\d. ]+")
+_ZERO_OR_ONE = re.compile(r"[01](\.0*)?|True|False")
+_MAX_NUMERIC_PARTS = 20  # distinct labels in multi-label cells that could also be numbers, such as 1,5
+
+
+def _cell_parts(text: str, separator: str) -> list[str]:
+    """Also splits a list as Python, NumPy or PostgreSQL prints it: ['a', 'b'], ('a', 'b'), ['a' 'b'] or {a,b}."""
+    if _LIST.fullmatch(text) or _TUPLE.fullmatch(text):
+        items = text[1:-1]
+        if _NUMBERS_WITH_SPACES.fullmatch(items):
+            return items.split()
+        items = re.sub(r"' +'", separator, items)
+        text = re.sub("['\"]", "", items)
+    return [part.strip() for part in text.split(separator) if part.strip()]
+
+
+def detect_separator(labels: list[str], is_numeric: bool, where: str, keys: Keys) -> str | None:
+    """Returns the separator of a multi-label column, or None if each cell is one label. Raises if it may be either.
+
+    The test is whether different cells share a part, as "a;b" and "a;c" do.
+
+    - `;` and `|` separate labels if cells share a part. Otherwise they raise.
+    - `,` `/` `+` and `&` raise if cells share a part. Otherwise they belong to the label.
+    """
+    if keys.label_separator is not None:
+        return None if keys.label_separator == "none" else keys.label_separator
+    if all(map(_LIST.fullmatch, labels)):
+        return ","
+    for separator in (*_USUAL_SEPARATORS, *_AMBIGUOUS_SEPARATORS):
+        examples = [label for label in labels if separator in label and folded(label) != "n/a"]
+        if not examples:
+            continue
+        part_counts = Counter(part for label in labels for part in set(_cell_parts(label, separator)))
+        cells_share_a_part = any(count > 1 for count in part_counts.values())
+        if separator in _USUAL_SEPARATORS:
+            if cells_share_a_part:
+                return separator
+            raise _unclear_separator_error(where, examples[0], separator)
+        # With many distinct parts, 1,5 is one decimal number, and not the labels 1 and 5.
+        cells_are_numbers = is_numeric and len(part_counts) > _MAX_NUMERIC_PARTS
+        if cells_share_a_part and not cells_are_numbers:
+            raise _unclear_separator_error(where, examples[0], separator)
+    return None
+
+
+def _unclear_separator_error(where: str, label: str, separator: str) -> GasserError:
+    advice = f"If so, set \"dataset.label_separator='{separator}'\"; if not, dataset.label_separator=none."
+    return GasserError(f"{where}: {label!r} may be several labels. {advice}")
+
+
+def _check_no_indicator_vectors(parts_by_cell: list[list[str]], cells: Cells) -> None:
+    """Raises at cells such as [0, 1, 0], whose entries would be taken for two labels named 0 and 1."""
+    lengths = {len(parts) for parts in parts_by_cell if parts}
+    have_one_length = len(lengths) == 1 and min(lengths) > 1
+    if have_one_length and all(_ZERO_OR_ONE.fullmatch(part) for parts in parts_by_cell for part in parts):
+        raise GasserError(
+            f"{cells.where} holds vectors of 0 and 1 as text. Give each entry a column, as in 'dataset.label=[a,b]'. "
+            "If each vector is one class, set dataset.label_separator=none."
+        )
+
+
+def read_multilabel_column(cells: Cells, cell_labels: list[str], separator: str) -> Labels:
+    """Reads cells such as "a;b" as a 0/1 target for each label."""
+    from sklearn.preprocessing import MultiLabelBinarizer
+
+    parts_by_cell = [_cell_parts(text, separator) for text in cell_labels]
+    _check_no_indicator_vectors(parts_by_cell, cells)
+    part_counts = Counter(part for parts in parts_by_cell for part in parts)
+    label_of = preferred_spellings(list(part_counts), list(part_counts.values()))
+    label_sets = [{label_of[part] for part in parts} for parts in parts_by_cell]
+    names = sort_labels(set().union(*label_sets))
+    limits.check_cells(len(cells.codes), len(names))
+    binarizer = MultiLabelBinarizer(classes=names, sparse_output=True)
+    indicators = binarizer.fit_transform(label_sets).astype(np.float32).toarray()
+    is_unlabelled = [not text for text in cell_labels]
+    indicators[is_unlabelled] = np.nan
+    message = "%s holds several of %d labels a node, separated by %r. dataset.label_separator=none keeps cells whole."
+    log.info(message, cells.where, len(names), separator)
+    return from_target_columns(torch.from_numpy(indicators[cells.codes]), tuple(names)) if names else Labels()
