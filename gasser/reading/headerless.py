@@ -146,14 +146,14 @@ def check_first_row(
         raise spec.missing_columns_error(table.name, [row])
 
     # A row of numbers may number the columns, or count the nodes and edges.
-    are_in_node_table = node_table_ids is not None and is_in(first_row_ids, node_table_ids).all()
-    is_column_numbers_row = not are_in_node_table and _is_column_numbers_row(table, row, ends)
+    may_be_column_numbers = _may_be_column_numbers(table, row, ends)
     is_counts_row = _is_counts_row(row, num_edges=len(table) - 1, num_ids=len(ids))
-    if matches(first_row_ids, _NUMBER).all() and (is_column_numbers_row or is_counts_row):
+    if matches(first_row_ids, _NUMBER).all() and (may_be_column_numbers or is_counts_row):
         advice = "If that counts the nodes and edges, or numbers the columns as pandas does, set dataset.header=true"
         raise GasserError(f"{table.name} starts with {' '.join(row)!r}. {advice}; if an edge, dataset.header=false.")
 
     # The first row is an edge if its ids occur elsewhere. If they do not, it is judged by their spelling.
+    are_in_node_table = node_table_ids is not None and is_in(first_row_ids, node_table_ids).all()
     if are_in_node_table or _first_row_ids_recur(ends):
         return
     other_ids = ids.take(np.delete(np.arange(len(ids)), ends[:, 0]))
@@ -215,19 +215,16 @@ def _is_counts_row(row: list[str], num_edges: int, num_ids: int) -> bool:
     return stated_edges in (num_edges, num_edges / 2, 2 * num_edges)  # an undirected edge may count once or twice
 
 
-def _is_column_numbers_row(table: Table, row: list[str], ends: np.ndarray) -> bool:
-    """Whether the first row is the 0,1,2 that pandas writes for unnamed columns, and not the edge from 0 to 1."""
+def _may_be_column_numbers(table: Table, row: list[str], ends: np.ndarray) -> bool:
+    """Whether the first row may be the header 0,1 or 0,1,2 that pandas writes, and taking it for an edge matters."""
     is_0_1_2 = row == [str(position) for position in range(len(row))]
     may_be_exported = table.from_spreadsheet and len(table) > _HAND_TYPED_ROWS
     if not (is_0_1_2 and may_be_exported):
         return False
-    node_0 = ends[0, 0]
-    node_0_has_no_other_edge = np.count_nonzero(ends == node_0) == 1
-    # A list that really starts with the edge 0,1 is usually sorted, so its second row has a low id too.
-    second_row_has_low_id = bool({"0", "1", "2"} & set(table.row(1)[:2]))
-    weights = as_text(table.columns[list(table.columns)[-1]][1:])
-    is_only_weight_2 = len(row) == 3 and not is_in(weights, pa.array(["2"])).any()
-    return node_0_has_no_other_edge or not second_row_has_low_id or is_only_weight_2
+    has_weight = len(row) > 2
+    joins_0_and_1 = np.isin(ends, ends[:, 0]).all(0) & (ends[0] != ends[1])
+    edge_recurs = np.count_nonzero(joins_0_and_1) > 1  # both readings then give the same edges
+    return has_weight or not edge_recurs
 
 
 def check_other_columns(table: Table, end_columns: list[str], ids: pa.Array, ends: np.ndarray) -> None:

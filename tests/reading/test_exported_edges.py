@@ -91,17 +91,20 @@ def test_a_matrix_in_long_form_is_not_the_complete_graph(tmp_path, pairs_of):
     assert_is_the_network(read(tmp_path, table, **dict([as_weights])))
 
 
-@pytest.mark.parametrize(
-    "frame",
-    [EDGES[["source", "target"]][::-1], EDGES.assign(weight=EDGES["weight"] + 0.5)],
-    ids=["unsorted", "weights"],
-)
-def test_pandas_column_numbers_are_no_edge(tmp_path, frame):
-    frame = frame.drop(index=0)  # the edge from 0 to 1
-    table = frame.set_axis(range(frame.shape[1]), axis=1).to_csv(index=False)
-    as_header, _ = advised(refusal(read, tmp_path, table))
-    assert read(tmp_path, table, **dict([as_header])).num_edges == len(frame)
-    assert read(tmp_path, EDGES[["source", "target"]].to_csv(index=False, header=False)).num_edges == len(EDGES)
+@pytest.mark.parametrize("nodes", [None, "id\n" + "\n".join(map(str, NETWORK))])
+@pytest.mark.parametrize("width", [2, 3])
+def test_a_first_row_0_1_is_a_header_or_an_edge_as_the_user_says(tmp_path, width, nodes):
+    without_first_edge = EDGES.iloc[1:, :width]
+    table = without_first_edge.set_axis(range(width), axis=1).to_csv(index=False)
+    as_header, as_edge = advised(refusal(read, tmp_path, table, nodes))
+    assert read(tmp_path, table, nodes, **dict([as_header])).num_edges == len(EDGES) - 1
+    assert read(tmp_path, table, nodes, **dict([as_edge])).num_edges == len(EDGES)
+
+
+def test_a_first_row_0_1_needs_no_key_if_that_edge_recurs_or_pandas_would_not_write_it(tmp_path):
+    ends = EDGES[["source", "target"]]
+    assert read(tmp_path, ends.set_axis([0, 1], axis=1).to_csv(index=False)).num_edges == len(EDGES)
+    assert read(tmp_path, ends.to_csv(index=False, header=False, sep=" "), name="edges.txt").num_edges == len(EDGES)
 
 
 def test_times_of_day_under_from_and_to_are_no_nodes(tmp_path):
