@@ -1,4 +1,4 @@
-"""Reads an edge table or an adjacency matrix as `Edges`, and finds the edges' weights.
+"""Reads an edge table or an adjacency matrix as `Edges`.
 
 An edge's "ends" are its source and its target. `keys` are the user's `dataset.*` settings.
 """
@@ -16,22 +16,19 @@ import scipy.sparse
 from gasser.errors import GasserError
 from gasser.hetero import ONE_KIND
 from gasser.reading import headerless, limits, non_data_rows
-from gasser.reading.build import Schema, are_signed_ratings
-from gasser.reading.columns.cells import Cells
 from gasser.reading.edge_columns import TIME_COLUMN_NAME
 from gasser.reading.header import TableSpec
-from gasser.reading.keys import Column, Keys, as_values, folded, listed
+from gasser.reading.keys import Column, Keys, folded, listed
 from gasser.reading.table import Table, as_text, blank, distinct, matches
 
 log = logging.getLogger(__name__)
 
-_WEIGHT_NAMES = r".*weight.*|w|wt"
+WEIGHT_NAMES = r".*weight.*|w|wt"
 _AMOUNT_NAMES = r"value|amount|count|strength|score|rating|similarity|freq(uency)?"
 # A column with such a name is never guessed to hold the sources or the targets.
-ATTRIBUTE_NAME = re.compile(f"{_WEIGHT_NAMES}|{_AMOUNT_NAMES}|{TIME_COLUMN_NAME.pattern}")
+ATTRIBUTE_NAME = re.compile(f"{WEIGHT_NAMES}|{_AMOUNT_NAMES}|{TIME_COLUMN_NAME.pattern}")
 # Matches an empty cell, 2024, 2024-01-31, 31/01/24 or 9:30.
 _DATE_OR_TIME = r"^$|^(19|20)\d\d($|[-/.])|^\d\d?[-/.]\d\d?[-/.]\d{2,4}($| )|^\d\d?:\d\d(:\d\d)?( ?[ap]m)?$"
-_MIN_PAIRS = 20  # a shorter table may list every pair of nodes by chance
 _DATE_SAMPLE_ROWS = 100
 
 
@@ -204,102 +201,3 @@ def _is_date_range(table: Table, from_column: str) -> bool:
     first_cells = as_text(table.columns[from_column][:_DATE_SAMPLE_ROWS])
     num_other_columns = len(table.columns) - 2  # besides "from" and "to"
     return num_other_columns >= 2 and bool(matches(first_cells, _DATE_OR_TIME).all())
-
-
-def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.ndarray | None, list[str]]:
-    """Returns the weights or None, and the names of the attribute columns: all but source, target and weight.
-
-    `schema` is the trained model's when reading new data, and None in training.
-    """
-    table = edges.table
-    if table is None:
-        return (None if keys.weight is None else edges.values), []
-    weight_column = _weight_column(edges, table, keys)
-    attributes = _attribute_columns(edges, table, keys, weight_column)
-    if weight_column is None:
-        if keys.weight is not None and schema is None:
-            _check_no_unused_weight(table, attributes, keys, _lists_every_pair(edges))
-            _check_no_unnamed_weight(table, edges.end_columns, keys)
-        return None, attributes
-
-    advice = "Give weights from 0 up, or leave them out with dataset.weight=null."
-    table.check_no_uncomputed_formulas(weight_column, "dataset.weight=null")
-    weights = Cells(table, weight_column).checked_numbers(advice, allow_missing=False)
-    # Ratings may be negative, so they are read as an attribute. A column holds ratings if many values are negative, or
-    # if dataset.keep names it.
-    if weight_column in table.find_all(*keys.keep) or are_signed_ratings(weight_column, weights, schema):
-        return None, [weight_column, *attributes]
-    # In any other column, a negative value is an error.
-    negative_rows = np.flatnonzero(weights < 0)
-    if len(negative_rows):
-        if schema is None:
-            advice += f" If they are ratings, set 'dataset.keep=[{as_values(*keys.keep, weight_column)}]'."
-        raise table.error_at(negative_rows, f"the weight {weights[negative_rows[0]]:g} is negative. {advice}")
-    return weights, attributes
-
-
-def _weight_column(edges: Edges, table: Table, keys: Keys) -> str | None:
-    if keys.weight is None:
-        return None
-    if table.has_header or isinstance(keys.weight, int):
-        names = table.require("weight", keys.weight)  # empty if the default column, "weight", is absent
-        return names[0] if names else None
-    without_time = {name: column for name, column in table.columns.items() if name != table.find(keys.time)}
-    return headerless.weight_column(replace(table, columns=without_time), edges.end_columns)
-
-
-def _attribute_columns(edges: Edges, table: Table, keys: Keys, weight_column: str | None) -> list[str]:
-    """Skips columns without a heading, and a "weight" column that is not the weight, unless a setting names them."""
-    requested = _requested_columns(table, keys)
-    attributes = []
-    for name in table.nonempty_columns():
-        if name in (*edges.end_columns, weight_column):
-            continue
-        has_heading = table.has_header and name not in table.unnamed
-        is_unused_weight = weight_column is None and folded(name) == "weight"
-        if name in requested or (has_heading and not is_unused_weight):
-            attributes.append(name)
-    return attributes
-
-
-def _requested_columns(table: Table, keys: Keys) -> list[str]:
-    return table.find_all(keys.time, *keys.keep, *keys.categories, *keys.dates)
-
-
-def _lists_every_pair(edges: Edges) -> bool:
-    """Whether the rows are the entries of a whole matrix, or of its upper or lower triangle."""
-    sources, targets = edges.ends
-    n = len(edges.ids)
-    rectangle_size = np.count_nonzero(np.bincount(sources)) * np.count_nonzero(np.bincount(targets))
-    matrix_sizes = (rectangle_size, n * (n - 1), n * (n - 1) // 2, n * (n + 1) // 2)
-    is_star = rectangle_size == n - 1  # one node's edges, which fill a matrix of a single row
-    if len(sources) < _MIN_PAIRS or len(sources) not in matrix_sizes or is_star:
-        return False
-    num_distinct_pairs = len(np.unique(sources.astype(np.int64) * n + targets))
-    return num_distinct_pairs == len(sources)
-
-
-def _check_no_unused_weight(table: Table, attributes: list[str], keys: Keys, lists_every_pair: bool) -> None:
-    """Raises at a numeric attribute that no setting mentions, if it may be the weight.
-
-    It may if it is named like one, such as edge_weight, or if the graph would be complete without it.
-    """
-    configured_names = _requested_columns(table, keys) + table.find_all(*keys.ignore)
-    for name in attributes:
-        may_be_weight = lists_every_pair or re.fullmatch(_WEIGHT_NAMES, folded(name))
-        if may_be_weight and name not in configured_names and not np.isnan(Cells(table, name).numbers).all():
-            advice = f"If so, set 'dataset.weight={as_values(name)}'; if not, dataset.weight=null."
-            raise GasserError(f"{table.name}: is {name!r} the edges' weight? {advice}")
-
-
-def _check_no_unnamed_weight(table: Table, end_columns: tuple[str, str], keys: Keys) -> None:
-    """Raises if numbers with no heading directly follow the ends, as below pandas's header of several rows."""
-    names = list(table.columns)
-    position = max(map(names.index, end_columns)) + 1
-    if position == len(names):
-        return
-    name = names[position]
-    configured_names = _requested_columns(table, keys) + table.find_all(*keys.ignore)
-    if name in table.unnamed and name not in configured_names and not np.isnan(Cells(table, name).numbers).any():
-        advice = f"If they are weights, set dataset.weight={position}; if not, name them, or set dataset.weight=null."
-        raise GasserError(f"{table.name}: the numbers after {names[position - 1]!r} have no heading. {advice}")

@@ -26,7 +26,7 @@ _ZERO_PADDED_INTEGER = r"^0*(\d+?)(\.0*)?$"  # group 1 is the 7 of 007 or 7.0
 _WITH_THOUSANDS = r"^\d{1,3}(,\d{3})+$"
 # An id that was rounded to 1.2E+15, is a missing value or an empty {}, or contains a tab or a line break.
 _DAMAGED = r"^(\d(\.\d+)?e\+\d+|na|nan|null|none|[-?]+|\{\})$|[\t\n]"
-_REAL_NAMES_THAT_LOOK_MISSING = {"NA", "Na", "Nan"}  # Namibia, sodium and a given name
+_REAL_NAMES_THAT_LOOK_MISSING = {"Na", "Nan"}  # sodium and a given name
 # A placeholder is what the user's spreadsheet or export wrote in place of an id that it lacked.
 _PLACEHOLDER_WORDS = ("unknown", "undefined", "unassigned", "not found", "no match", "not available", "(not set)")
 _PLACEHOLDER_INTEGERS = {"0", "0.0", "-1"}
@@ -37,6 +37,7 @@ _UNCLOSED_BRACKET = r"^[(\[{][^)\]}]*$"  # as in "(0", which is left when "(0, 1
 _UNOPENED_BRACKET = r"^[^(\[{]*[)\]}]$"
 
 _MIN_LIST_SHARE = 0.1  # if more of the ids are clearly lists, the column holds lists of nodes
+_MIN_SHARE_OF_KNOWN_PARTS = 0.8  # high, since a name of two words may contain another name, as New York does
 # A stray is a non-integer among integer ids. Strays are reported as misspelt only if they are few and rare.
 _MAX_STRAYS = 3
 _MIN_IDS_PER_STRAY = 10
@@ -150,7 +151,7 @@ def check_edge_ids(ids: pa.Array, name: str, keys: Keys) -> None:
     if keys.exact_ids:
         return
     exact_advice = "If every spelling is a node of its own, set dataset.exact_ids=true."
-    list_like = _list_like_ids(ids)
+    list_like = _list_like_ids(ids) or _ids_joined_by_spaces(ids)
     if list_like:
         raise GasserError(
             f"{name}: {list_like[0][:60]!r} seems to list several nodes: give each edge a row. {exact_advice}"
@@ -195,6 +196,17 @@ def _list_like_ids(ids: pa.Array) -> list[str]:
     return candidates.tolist() if parts_are_ids else []
 
 
+def _ids_joined_by_spaces(ids: pa.Array) -> list[str]:
+    """Returns ids such as "bob cy" or "bob / cy", if there are many, and nearly all of their parts are ids too."""
+    candidates = ids.filter(matches(ids, " "))
+    if len(candidates) <= _MIN_LIST_SHARE * len(ids):
+        return []
+    separator = " / " if matches(candidates, " / ").any() else " "
+    candidates = candidates.filter(matches(candidates, separator))
+    parts = pc.split_pattern(candidates, separator).flatten()
+    return candidates.tolist() if is_in(parts, ids).mean() >= _MIN_SHARE_OF_KNOWN_PARTS else []
+
+
 def _are_mostly_in(texts: pa.Array, ids: pa.Array) -> bool:
     return is_in(texts, ids).sum() > len(texts) / 2
 
@@ -211,7 +223,10 @@ def _suspicious_ids(ids: pa.Array) -> list[str]:
     num_with_digit = matches(ids, r"\d").sum()
     num_undamaged = len(ids) - len(damaged)
     ids_are_names = num_with_digit < _MIN_DIGIT_SHARE * num_undamaged
-    may_be_real_names = ids_are_names and _REAL_NAMES_THAT_LOOK_MISSING.issuperset(damaged)
+    real_names = _REAL_NAMES_THAT_LOOK_MISSING
+    if to_numpy_mask(pc.utf8_is_upper(ids)).all():  # among codes such as ZA and BW, NA is Namibia
+        real_names = real_names | {"NA"}
+    may_be_real_names = ids_are_names and real_names.issuperset(damaged)
     if damaged and not may_be_real_names:
         return damaged
     return _placeholder_ids(ids)

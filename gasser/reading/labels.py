@@ -21,7 +21,7 @@ MISSING_LABEL_WORDS = {
     "na", "n/a", "n.a.", "n.a", "nan", "null", "none", "?", "blank", "(blank)", "empty", "(empty)", "missing",
     "unknown", "undefined", "unlabelled", "unlabeled", "unclassified", "unassigned", "unspecified",
     "not available", "not known", "not set", "(not set)", "no label", "no data", "tbd", "not found", "no match",
-    "<na>", "#n/a", "(null)", "<null>", "[null]",
+    "<na>", "#n/a", "(null)", "<null>", "[null]", "k.a.", "n/d",
     "\\n",  # the \N of SQL dumps, in lower case
 }  # fmt: skip
 _MISSING_LABEL_CODES = (-1, -9, -99, -100, -999, -9999)  # in a numeric array

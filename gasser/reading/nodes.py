@@ -87,7 +87,8 @@ def _check_no_unnamed_data(table: Table, keys: Keys) -> None:
         if position == 0 or name not in table.unnamed or name in configured_names:
             continue
         is_mostly_filled = blank(column).mean() < 0.5
-        is_index = leaks.is_row_number_column(table, name) or (np.diff(Cells(table, name).numbers) > 0).all()
+        numbers = Cells(table, name).numbers
+        is_index = (numbers % 1 == 0).all() and len(np.unique(numbers)) == len(numbers)
         if is_mostly_filled and not is_index:
             raise GasserError(
                 f"{table.name}: the column that starts with {table.cell(name, 0)!r} has no heading. Give all the names "

@@ -17,13 +17,14 @@ from gasser.reading import ids
 from gasser.reading.build import Nodes, Schema, build_graph, log_graph, named_errors, with_edge_rows
 from gasser.reading.columns import leaks
 from gasser.reading.edge_columns import read_edge_columns
-from gasser.reading.edges import Edges, edge_weights
+from gasser.reading.edges import Edges
 from gasser.reading.keys import COLUMN_LISTS, Keys
 from gasser.reading.kinds import assembly, naming
 from gasser.reading.kinds.assembly import RawRelation
 from gasser.reading.matching import match_nodes
 from gasser.reading.nodes import node_ids
 from gasser.reading.table import Table, is_optional_column
+from gasser.reading.weights import edge_weights
 
 # The settings in `Keys` that name columns of an edge table, and of a node table.
 _EDGE_SETTINGS = ("source", "target", "weight", "time", "relation")

@@ -1,6 +1,7 @@
 """Edge lists as pandas, networkx, R and a few lines of Python write them."""
 
 import networkx as nx
+import pandas as pd
 import pytest
 
 import gasser
@@ -111,3 +112,33 @@ def test_times_of_day_under_from_and_to_are_no_nodes(tmp_path):
     calls = "caller,callee,from,to\nann,bob,9:00,9:30\nbob,cy,9:30,10:15\n"
     assert "dataset.source" in refusal(read, tmp_path, calls)
     assert read(tmp_path, calls, source="caller", target="callee").node_ids == ("cy", "ann", "bob")
+
+
+def test_a_matrix_in_long_form_may_cover_two_years_but_a_column_of_years_is_no_weight():
+    entries = nx.to_pandas_adjacency(NETWORK).stack().rename_axis(["source", "target"]).rename("value").reset_index()
+    years = pd.concat([entries.assign(year=2023), entries.assign(year=2024)])[1:]
+    assert ("weight", "value") in advised(refusal(gasser.read, years))
+    assert gasser.read(years.drop(columns="value")).num_edges == 34 * 33 // 2
+
+
+def test_rs_missing_target_is_no_hub_among_names(tmp_path):
+    assert "'NA'" in refusal(read, tmp_path, with_names(EDGES[["source", "target"]]).to_csv(index=False) + "Aey,NA\n")
+
+
+@pytest.mark.parametrize("separator", [" ", " / "])
+def test_several_targets_in_a_cell_are_not_one_node(tmp_path, separator):
+    rows = [f"{node},{separator.join(map(str, NETWORK[node]))}\n" for node in NETWORK]
+    assert "several nodes" in refusal(read, tmp_path, "source,target\n" + "".join(rows))
+
+
+@pytest.mark.parametrize("heading", ["", "target2"])
+def test_further_targets_in_later_columns_are_not_lost(tmp_path, heading):
+    table = f"source,target,{heading}\nann,bob,cy\nbob,cy,\ncy,dee,ann\n"
+    (leaving_out,) = advised(refusal(read, tmp_path, table))
+    assert read(tmp_path, table, **dict([leaving_out])).num_edges == 3
+
+
+def test_an_index_that_pandas_saved_twice_is_left_out(tmp_path):
+    nodes = pd.DataFrame({"id": list(NETWORK), "age": [node % 7 for node in NETWORK]}).sample(frac=1, random_state=0)
+    saved_twice = nodes.rename_axis("Unnamed: 0").reset_index().to_csv()
+    assert read(tmp_path, EDGES.to_csv(index=False), saved_twice).num_features == 1
