@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from gasser.errors import GasserError
 from gasser.hetero import ONE_KIND
+from gasser.reading.columns.cells import DITTO_MARK
 from gasser.reading.columns.numbers import MISSING_VALUE_WORDS
 from gasser.reading.edges import Edges
 from gasser.reading.keys import Keys, listed
@@ -24,8 +25,14 @@ _NUMPY_INTEGER = r"^\d(\.\d+)?(?-i:e)\+(0\d|1[0-4])$"
 _INTEGER = rf"^[+-]?\d+(\.0*)?$|{_NUMPY_INTEGER}"
 _ZERO_PADDED_INTEGER = r"^0*(\d+?)(\.0*)?$"  # group 1 is the 7 of 007 or 7.0
 _WITH_THOUSANDS = r"^\d{1,3}(,\d{3})+$"
-# An id that was rounded to 1.2E+15, is a missing value or an empty {}, or contains a tab or a line break.
-_DAMAGED = r"^(\d(\.\d+)?e\+\d+|na|nan|null|none|[-?]+|\{\})$|[\t\n]"
+_DAMAGED_FORMS = (
+    r"^\d(\.\d+)?e\+\d+$",  # rounded to 1.2E+15
+    r"^(na|nan|null|none|[-?]+|\{\})$",  # a missing value
+    r"^[*•]$",  # the bullet of a list's line
+    DITTO_MARK,
+    r"[\t\n]",
+)
+_DAMAGED = "|".join(_DAMAGED_FORMS)
 _REAL_NAMES_THAT_LOOK_MISSING = {"Na", "Nan"}  # sodium and a given name
 # A placeholder is what the user's spreadsheet or export wrote in place of an id that it lacked.
 _PLACEHOLDER_WORDS = ("unknown", "undefined", "unassigned", "not found", "no match", "not available", "(not set)")
@@ -170,11 +177,12 @@ def check_edge_ids(ids: pa.Array, name: str, keys: Keys) -> None:
 
 
 def _normalise_spelling(ids: pa.Array) -> pa.Array:
-    """Removes differences in Unicode form, letter case, a final . or :, spacing, and the comma in 1,000."""
+    """Removes differences in Unicode form, letter case, a bullet, a final . or :, spacing, and the comma in 1,000."""
     if not to_numpy_mask(pc.string_is_ascii(ids)).all():
         ids = pc.utf8_normalize(ids, "NFKD")
         ids = pc.replace_substring_regex(ids, r"\p{Cf}", "")  # invisible characters, such as a zero-width space
     ids = pc.if_else(matches(ids, _WITH_THOUSANDS), pc.replace_substring(ids, ",", ""), ids)
+    ids = pc.replace_substring_regex(ids, r"^[-*•] ", "")
     ids = pc.utf8_rtrim(pc.utf8_lower(ids), ".:")
     return pc.replace_substring(ids, "  ", " ")
 

@@ -16,6 +16,12 @@ from gasser.reading.edges import WEIGHT_NAMES, Edges
 from gasser.reading.keys import Keys, as_values, folded
 from gasser.reading.table import Table, as_text, blank, is_in
 
+# Under such a heading, a column of 0 and 1 may say whether each pair is an edge.
+_IS_EDGE_NAME = re.compile(
+    r"(is|has)?_?(edge|link|linked|connected|connection|adjacent|tie|interacts?|interaction|positive)|.*exists?"
+    r"|(edge_|link_)?label|y|class|ground_?truth"
+)
+
 # An edge table is taken for a matrix in long form if it reaches all three of these.
 _MIN_MATRIX_SIDE = 5  # distinct sources, and distinct targets
 _MIN_PAIR_SHARE = 0.9  # of all the pairs of nodes, which the table lists
@@ -32,6 +38,9 @@ def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.nd
         return (None if keys.weight is None else edges.values), []
     weight_column = _weight_column(edges, table, keys)
     attributes = _attribute_columns(edges, table, keys, weight_column)
+    is_from_graph_object = table.unit == "edge"  # a networkx graph, whose edges are all real
+    if schema is None and not is_from_graph_object:
+        _check_no_non_edges(edges, table, attributes, keys)
     if weight_column is None:
         if keys.weight is not None and schema is None:
             _check_no_unused_weight(edges, table, attributes, keys)
@@ -85,6 +94,32 @@ def _requested_columns(table: Table, keys: Keys) -> list[str]:
 
 def _configured_columns(table: Table, keys: Keys) -> list[str]:
     return _requested_columns(table, keys) + table.find_all(*keys.ignore)
+
+
+def _check_no_non_edges(edges: Edges, table: Table, attributes: list[str], keys: Keys) -> None:
+    """Raises if a column of yes and no may mark pairs that are no edges, as negative samples for link prediction are.
+
+    It may if its name says so, or if the table lists nearly every pair of nodes.
+    """
+    if not attributes:
+        return
+    lists_most_pairs = _lists_most_pairs(edges)
+    for name in attributes:
+        is_suspect = lists_most_pairs or _IS_EDGE_NAME.fullmatch(folded(name).replace(" ", "_"))
+        if not is_suspect or name in _configured_columns(table, keys):
+            continue
+        cells = Cells(table, name)
+        if set(np.unique(cells.booleans[~cells.is_missing])) != {0, 1}:
+            continue
+        rows = np.flatnonzero(cells.booleans == 0)
+        remedy = "remove those rows"
+        if not np.isnan(cells.numbers).any():
+            remedy += f", or set 'dataset.weight={as_values(name)}'"
+        raise table.error_at(
+            rows,
+            f"does {table.cell(name, rows[0])!r} under {name!r} mean that the pair is no edge? If so, {remedy}; if "
+            f"not, set 'dataset.keep=[{as_values(*keys.keep, name)}]'.",
+        )
 
 
 def _check_no_unused_weight(edges: Edges, table: Table, attributes: list[str], keys: Keys) -> None:

@@ -12,6 +12,7 @@ SECONDS = np.random.default_rng(0).integers(365 * 86400, size=80)
 TIMES = pd.Series(pd.to_datetime(SECONDS, unit="s", origin="2023-01-01"))
 DAYS = TIMES.dt.normalize()
 MONTHS = DAYS.dt.to_period("M").dt.start_time
+PATH = pd.DataFrame({"source": range(5), "target": range(1, 6)})
 
 
 def dense(folder, cells, **keys):
@@ -292,3 +293,31 @@ def test_a_column_whose_heading_is_in_the_row_above_is_not_lost(tmp_path):
     (leaving_out,) = advised(refusal(read, tmp_path, edges, nodes))
     assert read(tmp_path, edges, nodes, **dict([leaving_out])).num_features == 1
     assert read(tmp_path, edges, nodes, label=2).class_names == ("x", "y")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["['Food, Drink', \"Men's\"]", "['Food, Drink']", "[\"Men's\", 'Toys']"],
+        ["['Food, Drink'\n \"Men's\"]", "['Food, Drink']", "[\"Men's\" 'Toys']"],
+        ['{"Food, Drink",Men\'s}', '{"Food, Drink"}', "{Men's,Toys}"],
+    ],
+)
+def test_a_quoted_item_of_a_list_is_one_label(labels):
+    graph = gasser.read(PATH, nodes=pd.DataFrame({"id": range(6), "label": labels * 2}))
+    assert graph.target_names == ("Toys", "Men's", "Food, Drink")
+    assert graph.targets[:3].tolist() == [[0, 1, 1], [0, 0, 1], [1, 1, 0]]
+
+
+def test_rs_vectors_are_several_labels():
+    labels = ['c("art", "news")', "news", "character(0)"]
+    graph = gasser.read(PATH, nodes=pd.DataFrame({"id": range(6), "label": labels * 2}))
+    assert graph.target_names == ("art", "news")
+    assert graph.targets[:3].tolist() == [[1, 1], [0, 1], [0, 0]]
+
+
+@pytest.mark.parametrize("column", ["label", "region"])
+def test_a_ditto_mark_is_no_class_and_no_category(column):
+    nodes = pd.DataFrame({"id": range(6), column: ["north", '"', '"', "south", '"', "east"]})
+    assert "ditto mark" in refusal(gasser.read, PATH, nodes=nodes)
+    assert gasser.read(PATH, nodes=nodes, categories=[column]).num_nodes == 6

@@ -142,3 +142,46 @@ def test_an_index_that_pandas_saved_twice_is_left_out(tmp_path):
     nodes = pd.DataFrame({"id": list(NETWORK), "age": [node % 7 for node in NETWORK]}).sample(frac=1, random_state=0)
     saved_twice = nodes.rename_axis("Unnamed: 0").reset_index().to_csv()
     assert read(tmp_path, EDGES.to_csv(index=False), saved_twice).num_features == 1
+
+
+def with_negative_samples(heading, yes, no):
+    non_edges = pd.DataFrame(list(nx.non_edges(NETWORK))[:78], columns=["source", "target"])
+    return pd.concat([EDGES[["source", "target"]].assign(**{heading: yes}), non_edges.assign(**{heading: no})])
+
+
+@pytest.mark.parametrize(("heading", "yes", "no"), [("label", 1, 0), ("Is edge", True, False), ("y", 1.0, 0.0)])
+def test_negative_samples_are_no_edges(tmp_path, heading, yes, no):
+    table = with_negative_samples(heading, yes, no).to_csv(index=False)
+    as_weights, as_attribute = advised(refusal(read, tmp_path, table))
+    assert read(tmp_path, table, **dict([as_weights])).num_edges == 78
+    assert read(tmp_path, table, **dict([as_attribute])).num_edges == 2 * 78
+
+
+def test_a_matrix_of_yes_and_no_in_long_form_is_no_complete_graph():
+    is_edge = nx.to_pandas_adjacency(NETWORK).stack().rename_axis(["source", "target"]) > 0
+    entries = is_edge.map({True: "yes", False: "no"}).rename("knows").reset_index()
+    assert "remove those rows" in refusal(gasser.read, entries)
+    assert gasser.read(entries[entries["knows"] == "yes"]).num_edges == 78
+
+
+def test_other_booleans_and_a_graphs_own_labels_are_attributes_of_real_edges():
+    assert gasser.read(with_negative_samples("paid", 1, 0)).num_edges == 2 * 78
+    network = nx.from_pandas_edgelist(with_negative_samples("label", 1, 0), edge_attr=True)
+    assert gasser.read(network).num_edges == 2 * 78
+
+
+@pytest.mark.parametrize("mark", ["〃", "''", "ditto", '-"-'])
+def test_a_ditto_mark_is_no_hub(mark):
+    edges = with_names(EDGES[["source", "target"]])
+    edges.loc[edges["source"].duplicated(), "source"] = mark
+    assert repr(mark) in refusal(gasser.read, edges)
+
+
+@pytest.mark.parametrize("line", ["- {},{}\n", "• {},{}\n", "* {} {}\n"])
+def test_a_bullet_is_neither_a_node_nor_part_of_one(tmp_path, line):
+    rows = [line.format(*ends) for ends in with_names(EDGES[["source", "target"]]).to_numpy()]
+    assert "dataset." in refusal(read, tmp_path, "".join(rows), header=False)
+
+
+def test_a_ditto_mark_is_no_category_of_edges():
+    assert "ditto mark" in refusal(gasser.read, EDGES.assign(how=["met", '"', "wrote"] * 26))

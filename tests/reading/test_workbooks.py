@@ -172,3 +172,29 @@ def test_cells_beside_a_table_are_a_summary_or_features_as_the_user_says(tmp_pat
 def test_a_sparse_column_is_no_summary(tmp_path, header, cells_by_row):
     path = ring_beside(tmp_path / "book.xlsx", header, cells_by_row)
     assert [column["name"] for column in gasser.read(path, nodes=path).schema["columns"]] == ["age", "fee"]
+
+
+def test_names_on_the_lines_of_a_cell_are_not_one_node(tmp_path):
+    rows = [["source", "target"], ["Ann Lee", "Bo Kim\nCy Roy"], ["Bo Kim", "Cy Roy"], ["Cy Roy", "Di Fox\nAnn Lee"]]
+    assert repr("Bo Kim\nCy Roy") in refusal(gasser.read, workbook(tmp_path / "book.xlsx", Edges=rows))
+
+
+def test_labels_on_the_lines_of_a_cell_are_not_one_class(tmp_path):
+    rows = [["id", "label"], ["a", "fine art\nworld news"], ["b", "world news"], ["c", "fine art"]]
+    path = workbook(tmp_path / "book.xlsx", Edges=EDGES, Nodes=rows)
+    assert "several labels" in refusal(gasser.read, path, nodes=path)
+
+
+def test_a_line_break_may_only_wrap_an_id_a_label_or_a_date(tmp_path):
+    edges = [["source", "target"], ["Ann Lee", "b"], ["b", "c"]]
+    nodes = [
+        ["id", "label", "seen"],
+        ["Ann\nLee", "small\nfirm", "31 Jan 2024\n14:00"],
+        ["b", "small firm", "2 Feb 2024\n14:00"],
+        ["c", "bank", "4 Feb 2024\n14:00"],
+    ]
+    path = workbook(tmp_path / "book.xlsx", Edges=edges, Nodes=nodes)
+    graph = gasser.read(path, nodes=path)
+    assert graph.node_ids == ("Ann Lee", "b", "c")
+    assert graph.class_names == ("bank", "small firm")
+    assert graph.schema["columns"][0]["kind"] == "date"

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from gasser.errors import GasserError
 from gasser.reading.columns.numbers import (
+    BOOLEANS,
     MISSING_VALUE_WORDS,
     ParsedNumbers,
     ambiguous_separator_message,
@@ -16,8 +17,9 @@ from gasser.reading.columns.numbers import (
     plain_numbers,
 )
 from gasser.reading.keys import as_values
-from gasser.reading.table import Table, distinct, is_in
+from gasser.reading.table import Table, distinct, is_in, matches
 
+DITTO_MARK = r"""^(-? ?("|''|[“”„〃]) ?-?|ditto|same as above)$"""
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _MAX_MAGNITUDE_RATIO = 20  # between parsed numbers and the training ones, for a decimal separator to be plausible
 _MAX_QUOTED_CHARACTERS = 40  # of a cell in an error message
@@ -103,6 +105,12 @@ class Cells:
         values = self._parsed.values[self.codes] if self.cast_numbers is None else self.cast_numbers
         return np.where(np.abs(values) <= _FLOAT32_MAX, values, np.nan)
 
+    @cached_property
+    def booleans(self) -> np.ndarray:
+        """Each row's yes as 1 and no as 0, in any usual spelling. NaN for any other cell."""
+        values = [BOOLEANS.get(text.lower(), np.nan) for text in self.distinct_texts.tolist()]
+        return np.array(values)[self.codes]
+
     def check(self, values: np.ndarray, expected: str, advice: str, allow_missing: bool = True) -> None:
         """Raises at the first row whose parsed value is NaN, unless its cell is missing and `allow_missing` is set.
 
@@ -118,6 +126,14 @@ class Cells:
             problem = f"holds {cell!r}, which is not {expected}" if cell else "has no value"
             advice = advice.replace("{missing}", as_values(*self.missing_words, cell))
             raise self.table.error_at(rows, f"column {self.name!r} {problem}. {advice}")
+
+    def check_no_ditto_marks(self) -> None:
+        """Raises at a mark that stands for the cell above it, which would be taken for a value of its own."""
+        rows = np.flatnonzero(matches(self.distinct_texts, DITTO_MARK)[self.codes])
+        if len(rows):
+            cell = self.table.cell(self.name, rows[0])
+            problem = f"column {self.name!r} holds the ditto mark {cell!r}."
+            raise self.table.error_at(rows, f"{problem} Write the value out, or empty the cell.")
 
     def checked_numbers(self, advice: str, allow_missing: bool = True) -> np.ndarray:
         """Returns `numbers`. Raises at a non-numeric cell, an ambiguous decimal separator or mixed currencies."""

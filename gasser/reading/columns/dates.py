@@ -35,6 +35,7 @@ _ANY_DATE = f"{_YEAR_FIRST}|{_YEAR_LAST}|{_WITH_MONTH_NAME}"
 
 # Other spellings of a date, each as (pattern, replacement). They are applied in this order.
 _REWRITES = (
+    (r"\n", " "),  # a time of day on a line of its own
     (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? (\d+[-/.])", r"\2"),  # Tue 31/01/2024 -> 31/01/2024
     (rf"^({_MONTH})(?:-| ?['’])?(\d\d)$", r"1-\1-\2"),  # Jan-24 or Jan '24 -> 1-Jan-24
     (r" ['’](\d\d)($|,? )", r" \1\2"),  # 31 Jan '24 -> 31 Jan 24

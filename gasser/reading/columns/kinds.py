@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from gasser.errors import GasserError
 from gasser.reading.columns import dates, times, unparsable, words
 from gasser.reading.columns.cells import Cells
-from gasser.reading.columns.numbers import BOOLEANS
 from gasser.reading.keys import as_values
 from gasser.reading.labels import Labels
 from gasser.reading.table import matches
@@ -48,6 +47,7 @@ def learn(cells: Cells, is_category: bool, keep_as_is: bool, day_first: bool | N
     if entry is not None:
         return entry
     check_no_clock_times(cells)
+    cells.check_no_ditto_marks()
     return _learn_text_or_category(cells)
 
 
@@ -65,8 +65,8 @@ def learn_numeric(cells: Cells, keep_as_is: bool, day_first: bool | None, labels
         kind = "boolean" if pa.types.is_boolean(cells.column.type) else "number"
         return _numeric_entry(kind, cells.numbers, keep_as_is)
     has_few_values = len(cells.distinct_texts) <= _FEW_DISTINCT
-    if has_few_values and not np.isnan(_parse_booleans(cells)[~cells.is_missing]).any():
-        return _numeric_entry("boolean", _parse_booleans(cells), keep_as_is)
+    if has_few_values and not np.isnan(cells.booleans[~cells.is_missing]).any():
+        return _numeric_entry("boolean", cells.booleans, keep_as_is)
     if _enough_rows_match(cells, ~np.isnan(cells.numbers)):
         return _numeric_entry("number", cells.numbers, keep_as_is)
     date_entry = _date_entry(cells, keep_as_is, day_first, labels)
@@ -168,9 +168,8 @@ def numeric_values(cells: Cells, kind: str, advice: str) -> np.ndarray:
     """Returns a number or boolean column as floats, with NaN for a missing value. Raises at an invalid cell."""
     if kind == "number":
         return cells.checked_numbers(advice)
-    values = _parse_booleans(cells)
-    cells.check(values, "yes or no", advice)
-    return values
+    cells.check(cells.booleans, "yes or no", advice)
+    return cells.booleans
 
 
 def describe(entry: SchemaEntry) -> str:
@@ -226,10 +225,6 @@ def _numeric_entry(kind: str, values: np.ndarray, keep_as_is: bool = False) -> S
 def _needs_centring(values: np.ndarray, mean: float) -> bool:
     """Whether the values vary so little around a large mean that float32 would round their differences away."""
     return abs(mean) > _LARGE_MEAN and 0 < values.std(dtype=np.float64) < _MIN_RELATIVE_STD * abs(mean)
-
-
-def _parse_booleans(cells: Cells) -> np.ndarray:
-    return np.array([BOOLEANS.get(text.lower(), np.nan) for text in cells.distinct_texts.tolist()])[cells.codes]
 
 
 def _category_entry(cells: Cells) -> SchemaEntry:

@@ -74,6 +74,9 @@ def read_labels(table: Table, keys: Keys) -> Labels:
 
 def _read_single_column(table: Table, name: str, keys: Keys) -> Labels:
     cells = Cells(table, name)
+    is_declared_categorical = name in table.find_all(*keys.categories)
+    if not is_declared_categorical:
+        cells.check_no_ditto_marks()
     cell_labels = _canonical_labels(cells, keys)
     if not any(cell_labels):
         log.warning("%s holds no label.", cells.where)
@@ -84,7 +87,7 @@ def _read_single_column(table: Table, name: str, keys: Keys) -> Labels:
         _check_no_placeholders(column, is_multilabel=separator is not None)
     if separator is not None:
         return read_multilabel_column(cells, column.cell_labels, separator)
-    return _read_classes_and_target(column, keys)
+    return _read_classes_and_target(column, is_declared_categorical)
 
 
 def _parse_label_column(cells: Cells, cell_labels: list[str], keys: Keys) -> _LabelColumn:
@@ -99,13 +102,12 @@ def _parse_label_column(cells: Cells, cell_labels: list[str], keys: Keys) -> _La
     return _LabelColumn(cells, cell_labels, cell_numbers, class_names, class_numbers, is_numeric)
 
 
-def _read_classes_and_target(column: _LabelColumn, keys: Keys) -> Labels:
+def _read_classes_and_target(column: _LabelColumn, is_declared_categorical: bool) -> Labels:
     """Reads one class for each row. Numbers other than class ids serve as a regression target too."""
     cells = column.cells
     classes = _read_class_column(cells, column.cell_labels, column.class_names)
     if column.is_numeric and column.cell_numbers.ambiguous_cell:
         raise GasserError(f"{cells.where}: {ambiguous_separator_message(column.cell_numbers.ambiguous_cell)}")
-    is_declared_categorical = any(cells.table.find(key) == cells.name for key in keys.categories)
     if is_declared_categorical:
         return classes
     _check_one_boolean_spelling(column.class_names, cells)

@@ -17,23 +17,37 @@ from gasser.reading.labels import Labels, from_target_columns
 log = logging.getLogger(__name__)
 
 _USUAL_SEPARATORS = (";", "|")  # between the labels in a multi-label cell
-_AMBIGUOUS_SEPARATORS = (",", "/", "+", "&")  # these also occur within a single label, such as R&D
-_LIST = re.compile(r"\[.*\]|\{.*\}")
+_AMBIGUOUS_SEPARATORS = ("\n", ",", "/", "+", "&")  # these also occur within a single label, such as R&D
+_LIST = re.compile(r"\[.*\]|\{.*\}", re.DOTALL)  # NumPy breaks a long list into lines
 _TUPLE = re.compile(r"\((.*,.*)?\)")
-_NUMBERS_WITH_SPACES = re.compile(r"[\d. ]+")
+_R_VECTOR = re.compile(r"c\(.*,.*\)")  # R prints a vector of one item as that item
+_EMPTY_R_VECTOR = "character(0)"
+_ITEM = re.compile(r"""\s*('[^']*'|"[^"]*"|[^,]+)""")  # of a list, in which a quoted item may contain a comma
+_NUMBERS_WITH_SPACES = re.compile(r"[\d.\s]+")
 _ZERO_OR_ONE = re.compile(r"[01](\.0*)?|True|False")
 _MAX_NUMERIC_PARTS = 20  # distinct labels in multi-label cells that could also be numbers, such as 1,5
 
 
 def _cell_parts(text: str, separator: str) -> list[str]:
-    """Also splits a list as Python, NumPy or PostgreSQL prints it: ['a', 'b'], ('a', 'b'), ['a' 'b'] or {a,b}."""
-    if _LIST.fullmatch(text) or _TUPLE.fullmatch(text):
-        items = text[1:-1]
-        if _NUMBERS_WITH_SPACES.fullmatch(items):
-            return items.split()
-        items = re.sub(r"' +'", separator, items)
-        text = re.sub("['\"]", "", items)
-    return [part.strip() for part in text.split(separator) if part.strip()]
+    """Also splits a list as Python, NumPy, R or PostgreSQL prints it: ['a', 'b'], ['a' 'b'], c("a", "b") or {a,b}."""
+    if text == _EMPTY_R_VECTOR:
+        return []
+    if _R_VECTOR.fullmatch(text):
+        parts = _list_items(text[2:-1], separator)
+    elif _LIST.fullmatch(text) or _TUPLE.fullmatch(text):
+        parts = _list_items(text[1:-1], separator)
+    else:
+        parts = text.split(separator)
+    return [part.strip() for part in parts if part.strip()]
+
+
+def _list_items(text: str, separator: str) -> list[str]:
+    """Splits the `text` between a list's brackets."""
+    if _NUMBERS_WITH_SPACES.fullmatch(text):
+        return text.split()
+    if "'" in text or '"' in text:
+        return [item.strip("'\"") for item in _ITEM.findall(text)]
+    return text.split(separator)
 
 
 def detect_separator(labels: list[str], is_numeric: bool, where: str, keys: Keys) -> str | None:
@@ -42,11 +56,11 @@ def detect_separator(labels: list[str], is_numeric: bool, where: str, keys: Keys
     The test is whether different cells share a part, as "a;b" and "a;c" do.
 
     - `;` and `|` separate labels if cells share a part. Otherwise they raise.
-    - `,` `/` `+` and `&` raise if cells share a part. Otherwise they belong to the label.
+    - A line break, `,` `/` `+` and `&` raise if cells share a part. Otherwise they belong to the label.
     """
     if keys.label_separator is not None:
         return None if keys.label_separator == "none" else keys.label_separator
-    if all(map(_LIST.fullmatch, labels)):
+    if all(map(_LIST.fullmatch, labels)) or any(map(_R_VECTOR.fullmatch, labels)):
         return ","
     for separator in (*_USUAL_SEPARATORS, *_AMBIGUOUS_SEPARATORS):
         examples = [label for label in labels if separator in label and folded(label) != "n/a"]
@@ -66,7 +80,11 @@ def detect_separator(labels: list[str], is_numeric: bool, where: str, keys: Keys
 
 
 def _unclear_separator_error(where: str, label: str, separator: str) -> GasserError:
-    advice = f"If so, set \"dataset.label_separator='{separator}'\"; if not, dataset.label_separator=none."
+    if separator == "\n":  # which is awkward to type in a setting
+        remedy = "replace the line breaks with semicolons"
+    else:
+        remedy = f"set \"dataset.label_separator='{separator}'\""
+    advice = f"If so, {remedy}; if not, dataset.label_separator=none."
     return GasserError(f"{where}: {label!r} may be several labels. {advice}")
 
 

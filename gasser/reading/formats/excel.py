@@ -160,13 +160,22 @@ def _to_arrow(cells: list[Any], missing_values: Sequence[str], decimal: str | No
         return pa.chunked_array([values], pa.bool_())
     if types and types <= {int, float}:
         return pa.chunked_array([np.array(values, float)])
-    return pa.chunked_array([list(map(_cell_text, unify_decimal_separator(cells, decimal)))], pa.string())
+    cells = unify_decimal_separator(cells, decimal)
+    line_separator = "\n" if _lines_may_be_lists(cells) else " "
+    return pa.chunked_array([[_cell_text(cell, line_separator) for cell in cells]], pa.string())
 
 
-def _cell_text(cell: Any) -> str:
-    """The cell as one line of text. Excel stores the id 7 as 7.0, and that becomes "7"."""
+def _lines_may_be_lists(cells: list[Any]) -> bool:
+    """Whether two different cells share a line, as lists of names do. Other line breaks only wrap a long value."""
+    texts = {cell.strip() for cell in cells if isinstance(cell, str)}
+    lines = [line for text in texts for line in set(text.splitlines()) if line]
+    return len(set(lines)) < len(lines)
+
+
+def _cell_text(cell: Any, line_separator: str = " ") -> str:
+    """The cell as text. Excel stores the id 7 as 7.0, and that becomes "7"."""
     if cell is None:
         return ""
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < _MAX_INTEGER:
         cell = int(cell)
-    return " ".join(str(cell).splitlines()).strip()
+    return line_separator.join(str(cell).splitlines()).strip()
