@@ -18,7 +18,7 @@ from gasser.hetero import ONE_KIND
 from gasser.reading import headerless, limits, non_data_rows
 from gasser.reading.edge_columns import TIME_COLUMN_NAME
 from gasser.reading.header import TableSpec
-from gasser.reading.keys import Column, Keys, folded, listed
+from gasser.reading.keys import Column, Keys, as_values, folded, listed
 from gasser.reading.table import Table, as_text, blank, distinct, matches
 
 log = logging.getLogger(__name__)
@@ -117,6 +117,8 @@ def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges
         headerless.check_first_row(table, ids, ends, node_ids, spec)
     if has_other_candidates and keys.layout == "auto":
         headerless.check_other_columns(table, end_columns, ids, ends)
+    if spec.has_default_ends and keys.layout == "auto":
+        _check_source_is_no_provenance(table, end_columns, ends)
     short_row_advice = "" if table.has_header else f" {headerless.NEIGHBOURS_ADVICE}"
     table.check_complete(end_columns, short_row_advice)
 
@@ -140,6 +142,24 @@ def _check_one_graph(table: Table, end_columns: list[str], keys: Keys) -> None:
                 f"{table.name} has a column {name!r}. If it divides the rows into a set of graphs, set "
                 f"dataset.graph={name}; if they are one graph, 'dataset.ignore=[{name}]'."
             )
+
+
+def _check_source_is_no_provenance(table: Table, end_columns: list[str], ends: np.ndarray) -> None:
+    """Raises at a header such as gene,target,source, whose last column may name the database that gave each row."""
+    source, target = end_columns
+    names = list(table.columns)
+    earlier_candidates = _candidate_end_columns(table, names[: names.index(target)])
+    source_follows_target = names.index(source) > names.index(target)
+    sources, targets = ends
+    if earlier_candidates and source_follows_target and not np.isin(sources, targets).any():
+        raise GasserError(
+            f"{table.name}: does {source!r} say where each row came from? If so, name the edges' first end, as in "
+            f"'dataset.source={as_values(earlier_candidates[0])}'; if it holds nodes, set dataset.layout=edges."
+        )
+
+
+def _candidate_end_columns(table: Table, names: list[str]) -> list[str]:
+    return [name for name in names if name not in table.unnamed and not ATTRIBUTE_NAME.fullmatch(folded(name))]
 
 
 def _encode_ends(table: Table, names: list[str]) -> tuple[pa.Array, np.ndarray]:
@@ -185,7 +205,7 @@ def _guess_end_columns(table: Table, spec: TableSpec) -> _EndColumns:
         message = "%s: the edges run between %s. To use other columns, set dataset.source and dataset.target."
         log.info(message, table.name, listed(aliases))
         return _EndColumns(aliases)
-    candidates = [name for name in names if name not in table.unnamed and not ATTRIBUTE_NAME.fullmatch(folded(name))]
+    candidates = _candidate_end_columns(table, names)
     is_molecule_table = table.find("smiles") is not None  # its rows are graphs, not edges
     if len(candidates) < 2 or is_molecule_table:
         raise spec.missing_columns_error(table.name, [names])

@@ -36,6 +36,9 @@ MAX_EDGE_LIST_WIDTH = 4  # source, target, weight and time
 _MAX_OTHER_COLUMNS = 3  # besides source and target. With more, a nearly square table may be a matrix.
 _MIN_STATED_NODES = 3  # a smaller number in the first row is more likely an id than a count of the nodes
 _MAX_COUNT_DIGITS = 19  # those of a 64-bit integer
+_MIN_NODES_IN_THIRD_COLUMN = 20  # with fewer distinct values, such as ratings, it may overlap the ids by chance
+_MIN_OVERLAP = 0.25  # between two columns' distinct values, for both to hold nodes
+_MIN_DISTINCT_TIMES = 20
 _SAMPLE_EDGES = 10_000
 _SAMPLE_CELLS = 1000
 _FRACTION = r"^\d*[.,]\d*[1-9]"
@@ -247,10 +250,12 @@ def check_other_columns(table: Table, end_columns: list[str], ids: pa.Array, end
     has_row_index = has_unique_sources and _starts_with_row_index(table, end_columns[0], third_column)
     lists_neighbours = has_unique_sources and _lists_neighbours(third_column, ids)
     holds_triples = not columns_share_ids and _holds_triples(targets, third_column, ids)
-    if not (has_other_text_column or has_row_index or lists_neighbours or holds_triples):
+    partner = _partner_of_third_column(third_column, ids, ends)
+    if not (has_other_text_column or has_row_index or lists_neighbours or holds_triples or partner is not None):
         return
 
-    advice = f"Give their positions from 0, as in dataset.source={1 if has_row_index else 0} dataset.target=2."
+    likely_source = 1 if has_row_index or partner == 1 else 0
+    advice = f"Give their positions from 0, as in dataset.source={likely_source} dataset.target=2."
     advice += " If the first two, set dataset.layout=edges."
     # An adjacency list has one row for each source. But three columns of text are more likely "ann,likes,bob".
     may_be_text_triples = has_other_text_column and len(table.columns) == 3
@@ -277,10 +282,32 @@ def _holds_triples(second_column: np.ndarray, third_column: pa.Array, ids: pa.Ar
     return is_in(third_column, ids).mean() > 0.5 and len(np.unique(second_column)) < len(third_column.unique())
 
 
+def _partner_of_third_column(third_column: pa.Array, ids: pa.Array, ends: np.ndarray) -> int | None:
+    """Returns 0 or 1 if the third column shares far more ids with that column than the first two do with each other.
+
+    It is 1 for rows like "time,u,v", and 0 for "head,relation,tail".
+    """
+    if not is_in(third_column[:_SAMPLE_CELLS], ids).any():  # a quick test, which rules out most weights
+        return None
+    third_values = third_column.unique()
+    if len(third_values) < _MIN_NODES_IN_THIRD_COLUMN:
+        return None
+    first_values, second_values = (ids.take(np.flatnonzero(np.bincount(side))) for side in ends)
+    overlaps = [_jaccard(first_values, third_values), _jaccard(second_values, third_values)]
+    min_overlap = max(_MIN_OVERLAP, 2 * _jaccard(first_values, second_values))
+    return int(np.argmax(overlaps)) if max(overlaps) > min_overlap else None
+
+
+def _jaccard(first: pa.Array, second: pa.Array) -> float:
+    """The size of the intersection of two sets of values, over the size of their union."""
+    num_shared = int(is_in(first, second).sum())
+    return num_shared / (len(first) + len(second) - num_shared)
+
+
 def weight_column(table: Table, end_columns: tuple[str, str]) -> str | None:
     """Returns the numeric column directly after the source and target, or None.
 
-    Raises if that column may hold times rather than weights, or if too many columns follow it to be sure.
+    Raises if that column may hold times or codes rather than weights, or if too many columns follow it to be sure.
     """
     names = list(table.columns)
     position = max(map(names.index, end_columns)) + 1
@@ -291,18 +318,25 @@ def weight_column(table: Table, end_columns: tuple[str, str]) -> str | None:
     ends_are_first_two = position == 2
     if num_after_weight > 0 and not ends_are_first_two:
         return None  # in such an unusual layout, any column could be the weight, so none is taken
-    # With a missing value, both extremes are NaN, so the column is not taken for times. The caller reports the gap.
     values = Cells(table, names[position]).numbers
+    has_too_many_columns = num_after_weight > 1  # one is allowed, since KONECT's files put a time after the weight
+    if _may_be_times_or_codes(values) or has_too_many_columns:
+        advice = f"Give the weights' position from 0, as in dataset.weight={position}, or set dataset.weight=null."
+        raise GasserError(f"{table.name} has no header, and the numbers after the ends may not be weights. {advice}")
+    return names[position]
+
+
+def _may_be_times_or_codes(values: np.ndarray) -> bool:
+    # With a missing value, both extremes are NaN, so the result is False. The reader of weights reports the gap.
     smallest, largest = values.min(), values.max()
     are_unix_times = smallest >= 1e8
     are_dates = smallest >= 1900_01_01 and largest <= 2100_01_01  # as YYYYMMDD
     are_years = smallest >= 1900 and largest <= 2100
-    may_be_times = are_unix_times or are_dates or are_years
-    has_too_many_columns = num_after_weight > 1  # one is allowed, since KONECT's files put a time after the weight
-    if may_be_times or has_too_many_columns:
-        advice = f"Give the weights' position from 0, as in dataset.weight={position}, or set dataset.weight=null."
-        raise GasserError(f"{table.name} has no header, and the numbers after the ends may not be weights. {advice}")
-    return names[position]
+    are_integers = (values % 1 == 0).all()
+    count_from_zero = are_integers and smallest == 0  # as the codes of relations do; a weight of 0 would lose the edge
+    steps = np.diff(values)
+    increase_like_times = are_integers and (steps >= 0).all() and np.count_nonzero(steps) >= _MIN_DISTINCT_TIMES
+    return bool(are_unix_times or are_dates or are_years or count_from_zero or increase_like_times)
 
 
 def _is_mostly_text(table: Table, name: str) -> bool:

@@ -55,7 +55,7 @@ def read_nodes(table: Table, keys: Keys, fit_rows: np.ndarray | None = None) -> 
     _check_no_unnamed_data(table, keys)
     check_no_summary_box(table, feature_names, keys)  # totals that a user typed beside the table
     if table.ids_from_index:
-        _check_no_other_ids(table, feature_names, keys)
+        _check_no_other_ids(table, keys)
     table = serials.convert_serial_dates(table, feature_names, keys)
     feature_names = leaks.without_row_numbers(table, feature_names, keys)
     if fit_rows is not None:
@@ -107,20 +107,29 @@ def _feature_columns(table: Table, keys: Keys) -> list[str]:
     return [name for name in table.columns if name not in non_features]
 
 
-def _check_no_other_ids(table: Table, feature_names: list[str], keys: Keys) -> None:
-    """Raises if a DataFrame's index is just 0, 1, 2..., and one of its columns may be the real ids."""
+def _check_no_other_ids(table: Table, keys: Keys) -> None:
+    """Raises if a DataFrame's index is just 0, 1, 2..., and one of its columns may be the real ids.
+
+    The column `index` is one, after `sort_values(...).reset_index()`.
+    """
     row_numbers = np.arange(len(table))
-    for name in feature_names:
-        is_named_like_ids = folded(name).endswith(("id", "node"))
-        is_declared_feature = name in table.find_all(*keys.keep, *keys.categories)
-        if is_declared_feature or not is_named_like_ids:
+    if not np.array_equal(Cells(table, id_column(table, keys)).numbers, row_numbers):
+        return
+    configured_names = table.find_all(*keys.label_columns, *keys.ignore, *keys.keep, *keys.categories)
+    for name in table.columns:
+        is_unnamed = name in table.unnamed
+        is_named_like_ids = folded(name).endswith(("id", "node")) or leaks.is_named_like_index(name)
+        if name in configured_names or not (is_unnamed or is_named_like_ids):
             continue
         values = Cells(table, name).numbers
         # The values may be ids if they are a permutation of 0..n-1 or of 1..n.
         may_be_ids = any(np.array_equal(np.sort(values), row_numbers + first) for first in (0, 1))
-        ids_are_row_numbers = np.array_equal(Cells(table, id_column(table, keys)).numbers, row_numbers)
-        differs_from_ids = not np.array_equal(values, row_numbers)
-        if may_be_ids and ids_are_row_numbers and differs_from_ids:
+        if may_be_ids and not np.array_equal(values, row_numbers):
+            if is_unnamed:
+                raise GasserError(
+                    f"{table.name}: do the edges name the nodes by its unnamed column? If so, rename that to 'id'; if "
+                    "by their rows from 0, remove it."
+                )
             raise GasserError(
                 f"{table.name}: do the edges name the nodes by {name!r}? If so, set 'dataset.id={as_values(name)}'; "
                 f"if by their rows from 0, 'dataset.ignore=[{as_values(*keys.ignore, name)}]'."

@@ -12,6 +12,7 @@ from gasser.errors import GasserError
 from gasser.reading import headerless
 from gasser.reading.build import Schema, are_signed_ratings
 from gasser.reading.columns.cells import Cells
+from gasser.reading.columns.numbers import BOOLEANS
 from gasser.reading.edges import WEIGHT_NAMES, Edges
 from gasser.reading.keys import Keys, as_values, folded
 from gasser.reading.table import Table, as_text, blank, is_in
@@ -19,8 +20,9 @@ from gasser.reading.table import Table, as_text, blank, is_in
 # Under such a heading, a column of 0 and 1 may say whether each pair is an edge.
 _IS_EDGE_NAME = re.compile(
     r"(is|has)?_?(edge|link|linked|connected|connection|adjacent|tie|interacts?|interaction|positive)|.*exists?"
-    r"|(edge_|link_)?label|y|class|ground_?truth"
+    r"|(edge_|link_)?label|y|class|target|outcome|ground_?truth"
 )
+_IS_EDGE_WORDS = BOOLEANS | {"positive": 1.0, "pos": 1.0, "negative": 0.0, "neg": 0.0, "-1": 0.0, "-1.0": 0.0}
 
 # An edge table is taken for a matrix in long form if it reaches all three of these.
 _MIN_MATRIX_SIDE = 5  # distinct sources, and distinct targets
@@ -109,11 +111,13 @@ def _check_no_non_edges(edges: Edges, table: Table, attributes: list[str], keys:
         if not is_suspect or name in _configured_columns(table, keys):
             continue
         cells = Cells(table, name)
-        if set(np.unique(cells.booleans[~cells.is_missing])) != {0, 1}:
+        distinct_flags = [_IS_EDGE_WORDS.get(text.lower(), np.nan) for text in cells.distinct_texts.tolist()]
+        is_edge = np.array(distinct_flags)[cells.codes]
+        if set(np.unique(is_edge[~cells.is_missing])) != {0, 1}:
             continue
-        rows = np.flatnonzero(cells.booleans == 0)
+        rows = np.flatnonzero(is_edge == 0)
         remedy = "remove those rows"
-        if not np.isnan(cells.numbers).any():
+        if np.array_equal(cells.numbers, is_edge):
             remedy += f", or set 'dataset.weight={as_values(name)}'"
         raise table.error_at(
             rows,

@@ -321,3 +321,34 @@ def test_a_ditto_mark_is_no_class_and_no_category(column):
     nodes = pd.DataFrame({"id": range(6), column: ["north", '"', '"', "south", '"', "east"]})
     assert "ditto mark" in refusal(gasser.read, PATH, nodes=nodes)
     assert gasser.read(PATH, nodes=nodes, categories=[column]).num_nodes == 6
+
+
+WORD_COUNTS = np.random.default_rng(0).integers(2, size=(80, 40))
+EMBEDDINGS = np.random.default_rng(0).normal(size=(80, 40))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [",".join(map(str, row)) for row in WORD_COUNTS],
+        [str(row.tolist()) for row in WORD_COUNTS],
+        [str(row) for row in EMBEDDINGS],
+        [repr(row) for row in EMBEDDINGS.astype(np.float32)],
+        [str(row) for row in torch.from_numpy(EMBEDDINGS)],
+    ],
+    ids=["joined", "list", "NumPy's str", "NumPy's repr", "tensor"],
+)
+def test_a_vector_saved_as_text_is_neither_words_nor_left_out(cells):
+    assert "vectors as text" in refusal(gasser.read, PATH, nodes=pd.DataFrame({"id": range(80), "x": cells}))
+
+
+def test_lists_of_numbered_words_are_a_bag_of_words(tmp_path):
+    cells = [", ".join(map(str, np.flatnonzero(row))) for row in WORD_COUNTS]
+    assert (dense(tmp_path, cells) > 0).sum(1).tolist() == WORD_COUNTS.sum(1).tolist()
+
+
+@pytest.mark.parametrize(("heading", "num_values"), [("fold", 5), ("kfold", 5), ("partition", 3), ("train_mask_0", 2)])
+def test_folds_and_numbered_masks_are_no_features(heading, num_values):
+    nodes = pd.DataFrame({"id": range(80), "label": WORD_COUNTS[:, 0], heading: np.arange(80) % num_values})
+    assert "looks like a split" in refusal(gasser.read, PATH, nodes=nodes)
+    assert gasser.read(PATH, nodes=nodes, keep=[heading]).num_features == 1

@@ -185,3 +185,70 @@ def test_a_bullet_is_neither_a_node_nor_part_of_one(tmp_path, line):
 
 def test_a_ditto_mark_is_no_category_of_edges():
     assert "ditto mark" in refusal(gasser.read, EDGES.assign(how=["met", '"', "wrote"] * 26))
+
+
+def without_header(*columns):
+    return "".join(" ".join(map(str, row)) + "\n" for row in zip(*columns, strict=True))
+
+
+CODES = EDGES.index % 3 + 1
+SECONDS = 1_246_262_420 + 20 * EDGES.index
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        (SECONDS, EDGES["source"], EDGES["target"]),
+        (CODES + 100, EDGES["source"], EDGES["target"]),
+        (EDGES["source"], CODES, EDGES["target"]),
+    ],
+    ids=["time first", "type first", "triples"],
+)
+def test_the_ends_may_be_later_among_three_columns_of_integers(tmp_path, columns):
+    table = without_header(*columns)
+    source, target, *_ = advised(refusal(read, tmp_path, table))
+    assert read(tmp_path, table, **dict([source, target])).num_edges == 78
+
+
+def test_weights_that_equal_some_ids_are_still_weights(tmp_path):
+    weights = EDGES.index % 30 + 1
+    graph = read(tmp_path, without_header(EDGES["source"], EDGES["target"], weights))
+    assert graph.weights.sum() == sum(weights)
+
+
+@pytest.mark.parametrize("third", [CODES - 1, 500 + 7 * EDGES.index], ids=["codes from 0", "seconds since a start"])
+def test_codes_and_times_after_the_ends_are_no_weights(tmp_path, third):
+    table = without_header(EDGES["source"], EDGES["target"], third)
+    _, unweighted = advised(refusal(read, tmp_path, table))
+    assert read(tmp_path, table, **dict([unweighted])).num_edges == 78
+
+
+@pytest.mark.parametrize(("heading", "yes", "no"), [("label", "positive", "negative"), ("outcome", 1, -1)])
+def test_negative_samples_may_be_marked_otherwise_than_by_0(heading, yes, no):
+    message = refusal(gasser.read, with_negative_samples(heading, yes, no))
+    assert advised(message) == [("keep", [heading])]
+
+
+def test_a_column_named_target_may_mark_negative_samples():
+    pairs = with_negative_samples("mark", 1, 0).set_axis(["src", "dst", "target"], axis=1)
+    as_weights, _ = advised(refusal(gasser.read, pairs))
+    assert gasser.read(pairs, **dict([as_weights])).num_edges == 78
+
+
+def test_a_last_column_named_source_may_say_where_a_row_came_from():
+    genes = with_names(EDGES[["source", "target"]]).set_axis(["factor", "target"], axis=1)
+    genes["source"] = ["ENCODE", "ChEA"] * 39
+    as_provenance, as_nodes = advised(refusal(gasser.read, genes))
+    assert gasser.read(genes, **dict([as_provenance])).num_edges == 78
+    assert "ENCODE" in gasser.read(genes, **dict([as_nodes])).node_ids
+    assert_is_the_network(gasser.read(EDGES[["weight", "target", "source"]]))
+
+
+@pytest.mark.parametrize("heading", ["index", "idx", "Unnamed: 0"])
+def test_a_shuffled_frames_former_index_may_hold_the_ids(heading):
+    clubs = pd.DataFrame({"label": nx.get_node_attributes(NETWORK, "club")})
+    nodes = clubs.sample(frac=1, random_state=0).reset_index(names=heading)
+    assert "do the edges name the nodes by" in refusal(gasser.read, EDGES, nodes=nodes)
+    graph = gasser.read(EDGES, nodes=nodes.rename(columns={heading: "id"}))
+    assert [graph.class_names[label] for label in graph.labels] == list(clubs["label"][map(int, graph.node_ids)])
+    assert gasser.read(EDGES, nodes=clubs.reset_index(names=heading)).num_nodes == 34

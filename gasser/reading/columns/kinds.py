@@ -24,6 +24,7 @@ _MAX_PLACEHOLDERS = 3  # distinct words, such as "unknown", that may stand for a
 _MIN_MATCHES_PER_MISMATCH = 9  # that is, 90% of the rows
 _MIN_WORDS = 4  # per cell on average, for a column to be text
 _MIN_WORDS_IF_MANY_VALUES = 1.5  # the same, for a column with too many distinct cells to be categories
+_MIN_VECTOR_LENGTH = 5  # a cell with fewer numbers may be a telephone number or a card's
 _LARGE_MEAN = 1000
 _MIN_RELATIVE_STD = 1e-4
 # A column of numbers is refused if this share of its rows have a unit, such as the K in $1.5K.
@@ -108,10 +109,23 @@ def _check_no_unparsable_quantities(cells: Cells) -> None:
     if _num_distinct_words(cells, has_month_name) > 1:  # "Market 1" to "Market 45" are no dates in March
         _raise_if_mostly(cells, has_month_name, problem)
 
+    problem = "holds vectors as text. Give each entry a column, or save the table as Parquet"
+    _raise_if_mostly(cells, _rows_of_vectors(cells), problem)
+
     has_unit = _rows_matching(cells, unparsable.NUMBERS)
     if has_unit[~cells.is_missing].mean() >= _MIN_SHARE_WITH_UNIT:
         problem = "looks like numbers with a unit, or several in a cell. Give each cell one bare number"
         _raise_if_mostly(cells, has_unit | ~np.isnan(cells.numbers), problem)
+
+
+def _rows_of_vectors(cells: Cells) -> np.ndarray:
+    """True for each row that lists numbers, if all such lists have one length. Lists of tags vary, and are text."""
+    is_list = matches(cells.distinct_texts, unparsable.NUMBER_LIST)
+    lists = cells.distinct_texts.filter(is_list)
+    lengths = pc.count_substring_regex(lists, unparsable.LISTED_NUMBER).to_numpy()
+    distinct_lengths = np.unique(lengths[lengths > 0])  # a missing value such as "-" has no number
+    are_vectors = len(distinct_lengths) == 1 and distinct_lengths[0] >= _MIN_VECTOR_LENGTH
+    return is_list[cells.codes] & are_vectors
 
 
 def _num_distinct_words(cells: Cells, is_counted: np.ndarray) -> int:

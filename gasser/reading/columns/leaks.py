@@ -35,7 +35,13 @@ _FRACTION = re.compile(
     """,
     re.VERBOSE,
 )
-_MASK_NAME = re.compile(r"(is_|in_)?(train|training|val|valid|validation|test)([ _.]?(mask|idx|set|split)s?)?")
+_MASK_NAME = re.compile(
+    r"""(is_|in_)?(train|training|val|valid|validation|test)
+    ([ _.]?(mask|idx|set|split)s?[ _.]?\d*)?  # as in train_mask, or train_mask_0 of several splits
+    """,
+    re.VERBOSE,
+)
+_FOLD_NAME = re.compile(r"(k|cv)?[ _.-]?fold([ _.]?id)?|partition|split[ _.]?\d+")
 _ALL_SPLIT_WORDS = {word for spellings in SPLIT_WORDS for word in spellings}
 _HELD_OUT_WORDS = ("val", "valid", "validation", "test", "holdout")
 
@@ -62,7 +68,7 @@ def without_row_numbers(table: Table, names: list[str], keys: Keys) -> list[str]
     kept = {table.find(key) for key in (*keys.keep, *keys.categories)}
     row_number_columns = [name for name in names if name not in kept and is_row_number_column(table, name)]
     for name in row_number_columns:
-        if not _is_named_like_index(name) and not _is_sorted(Cells(table, name).numbers):
+        if not is_named_like_index(name) and not _is_sorted(Cells(table, name).numbers):
             id_advice = f"If the edges name them by it, set 'dataset.id={as_values(name)}'."
             advice = _ignore_or_keep_advice([name], keys)
             raise GasserError(f"{table.name}: {name!r} may only number the nodes. {id_advice} {advice}")
@@ -70,7 +76,7 @@ def without_row_numbers(table: Table, names: list[str], keys: Keys) -> list[str]
     return [name for name in names if name not in row_number_columns]
 
 
-def _is_named_like_index(name: str) -> bool:
+def is_named_like_index(name: str) -> bool:
     return bool(_ROW_NUMBER_NAME.fullmatch(folded(name)))
 
 
@@ -81,7 +87,7 @@ def _is_sorted(numbers: np.ndarray) -> bool:
 
 def is_row_number_column(table: Table, name: str) -> bool:
     """Whether the column holds unique integers, and either is named like an index or is nearly consecutive."""
-    has_index_name = _is_named_like_index(name)
+    has_index_name = is_named_like_index(name)
     if len(table) < (2 if has_index_name else _MIN_CONSECUTIVE_ROWS):
         return False
     first_cells = table.columns[name][:_SCREENED_ROWS].to_numpy()  # a quick test, before parsing the whole column
@@ -214,11 +220,13 @@ def _raise_for_copies(table: Table, copies: list[str], keys: Keys) -> None:
 
 
 def _is_split(table: Table, column: dict[str, Any]) -> bool:
-    """Whether the column holds words such as "train" and "test", or is a 0/1 mask such as `train_mask`."""
+    """Whether the column holds words such as "train" and "test", numbers of folds, or a mask such as `train_mask`."""
     if column["kind"] == "category":
         categories = set(column["values"]) - {""}
         has_train_and_held_out = "train" in categories and not categories.isdisjoint(_HELD_OUT_WORDS)
         return has_train_and_held_out or categories <= _ALL_SPLIT_WORDS
+    if _FOLD_NAME.fullmatch(folded(column["name"])):
+        return bool((Cells(table, column["name"]).numbers % 1 == 0).all())
     if not _MASK_NAME.fullmatch(folded(column["name"])):
         return False
     return column["kind"] == "boolean" or bool(np.isin(Cells(table, column["name"]).numbers, (0, 1)).all())

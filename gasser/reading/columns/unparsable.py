@@ -22,6 +22,10 @@ NUMBERS = (
     rf"^[\[({{]? *{_FLOAT}{_LIST_SEPARATOR}{_FLOAT}{_MORE_FLOATS}[\])}}]?$",  # [0.5, 1.25], in any or no brackets
 )
 
+# Many numbers in a cell, such as 0,0,1,0,1 or tensor([0.5, 1.25, ...]).
+NUMBER_LIST = r"^(array|tensor|c)?[\[({]*[-+\d.e,;\s]+[\])}]*(,\s+\w+=[\w.<>]+\))?$"
+LISTED_NUMBER = r"\d[\d.]*(e[-+]?\d+)?"
+
 # The limits on length exclude sentences that mention a time.
 _BEFORE_CLOCK = r"[^:]{0,24}\d[\s,T]+|\d+ days?,? "  # "2. Januar 2024 " or "5 days "
 _CLOCK = r"\d+:\d\d(:\d\d(\.\d+)?)?"  # 9:30 or 09:30:15.250
