@@ -45,6 +45,7 @@ _LATEX_TABLE = Template(r"""\begin{table}[ht]
 $caption
 \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%
 \begin{tabular}{$alignments}
+$head
 $body
 \end{tabular}}
 $notes
@@ -52,6 +53,10 @@ $notes
 """)
 _LATEX_LONG_TABLE = Template(r"""{\tiny\begin{longtable}{$alignments}
 $caption \\
+$head
+\endfirsthead
+$head
+\endhead
 $body
 \end{longtable}}
 $notes
@@ -93,8 +98,8 @@ def _escape_markdown(text: str) -> str:
 def _escaped_rows(table: ReportTable, escape: Callable[[str], str], bold_format: str) -> list[list[str]]:
     """Returns the header followed by the rows. `bold_format` is a template such as `**%s**`."""
     rows = [[escape(cell) for cell in row] for row in table.rows]
-    for row, column in table.bold_cells:
-        rows[row][column] = bold_format % rows[row][column]
+    for row_index, column_index in table.bold_cells:
+        rows[row_index][column_index] = bold_format % rows[row_index][column_index]
     return [[escape(heading) for heading in table.header], *rows]
 
 
@@ -135,7 +140,8 @@ def as_latex(item: Item) -> str:
     return template.substitute(
         caption=_latex_caption(item, "tab"),
         alignments="l" * item.num_label_columns + "r" * num_value_columns,
-        body="\n".join([r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]),
+        head="\n".join([r"\toprule", header, r"\midrule"]),
+        body="\n".join([*rows, r"\bottomrule"]),
         notes=_latex_notes(item),
     )
 
