@@ -352,3 +352,10 @@ def test_folds_and_numbered_masks_are_no_features(heading, num_values):
     nodes = pd.DataFrame({"id": range(80), "label": WORD_COUNTS[:, 0], heading: np.arange(80) % num_values})
     assert "looks like a split" in refusal(gasser.read, PATH, nodes=nodes)
     assert gasser.read(PATH, nodes=nodes, keep=[heading]).num_features == 1
+
+
+@pytest.mark.parametrize("time_of_day", [" 14:00 +0000", " 14:00:00.0000"])
+def test_four_digits_in_the_time_of_day_are_no_year(tmp_path, time_of_day):
+    births = pd.date_range("1950-01-20", "2000-01-20", periods=80).normalize()
+    short_years = dense(tmp_path, births.strftime("%d/%m/%y") + time_of_day)
+    assert torch.equal(short_years, dense(tmp_path, births.strftime("%Y-%m-%d 14:00")))

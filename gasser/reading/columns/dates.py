@@ -17,7 +17,11 @@ from gasser.reading.table import matches
 
 log = logging.getLogger(__name__)
 
-_YEAR_FIRST = r"^\d{4}(-\d\d$|[-/.]\d\d?[-/.]\d\d?($|[ T]))|^\d{8}T\d"  # 2024-01, 2024/1/31 or 20240131T14
+_YEAR_FIRST_FORMATS = (
+    r"^\d{4}-\d\d$",  # 2024-01
+    r"^\d{4}[-/.]\d\d?[-/.]\d\d?($|[ T])",  # 2024/1/31, which a time of day may follow
+    r"^\d{8}T\d",  # 20240131T14
+)
 _YEAR_LAST = r"^(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<last>\d\d|\d{4})(?:$|,? )"  # 31/1/24 or 01.31.2024
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -31,7 +35,9 @@ _MONTH_NAME_FORMATS = (
 )
 _OPTIONAL_WEEKDAY = r"([a-z]+,? )?"
 _WITH_MONTH_NAME = rf"^{_OPTIONAL_WEEKDAY}({'|'.join(_MONTH_NAME_FORMATS)})($|,? )"  # a time of day may follow
-_ANY_DATE = f"{_YEAR_FIRST}|{_YEAR_LAST}|{_WITH_MONTH_NAME}"
+_ANY_DATE = "|".join([*_YEAR_FIRST_FORMATS, _YEAR_LAST, _WITH_MONTH_NAME])
+_DATE_PART = r"\d\S+\d"  # of a date and time, such as 31-Jan-24 or 31.01.2024
+_TIME_PART = r":\d\d[\d:.,]*( ?(GMT|UTC)?[+-]\d+)?"  # from the minutes on, such as :00:00.123456 +0100
 
 # Other spellings of a date, each as (pattern, replacement). They are applied in this order.
 _REWRITES = (
@@ -42,14 +48,14 @@ _REWRITES = (
     (rf"^({_RECENT_YEAR})[-/M]({_MONTH_NUMBER})$", r"\1-\2-01"),  # 2024/01 or 2024M1 -> 2024-01-01
     (rf"^({_MONTH_NUMBER})[-/]({_RECENT_YEAR})$", r"\2-\1-01"),  # 01/2024 -> 2024-01-01
     (rf"^(\d{{4}})[-/ ]({_MONTH})$", r"\2 \1"),  # 2024-Jan -> Jan 2024
-    (rf"^(\d\d?)/?({_MONTH})/?(\d{{4}}|\d\d)($|[ :])", r"\1-\2-\3 "),  # 31/Jan/24 or 31JAN2024:14:00 -> 31-Jan-24
+    (rf"^(\d\d?)/?({_MONTH})/?(\d{{4}}|\d\d)($|[ :])", r"\1-\2-\3 "),  # 31JAN24:14:00 -> 31-JAN-24 14:00
     (rf"^(\d{{4}})[-/ ]({_MONTH})[-/ ](\d\d?)($| )", r"\3-\2-\1\4"),  # 2024-Jan-31 -> 31-Jan-2024
     (rf"^({_MONTH})[-/ ]+(\d\d?)[-/ ](\d{{4}})", r"\1 \2 \3"),  # Jan-31-2024 -> Jan 31 2024
     (r"^(\d\d?)\. ?(\d\d?)\. ?(\d{4})\.?($| )", r"\1.\2.\3\4"),  # 31. 01. 2024 -> 31.01.2024
     (r"^(\d{4})[.年년] ?(\d\d?)[.月월] ?(\d\d?)[.日일]?($| )", r"\1-\2-\3\4"),  # 2024年01月31日 -> 2024-01-31
     (r"^(\d{4})[年년] ?(\d\d?)[月월]$", r"\1-\2-01"),  # 2024年1月 -> 2024-1-01
-    (r"^(\d\S+\d \d\d?)\.(\d\d)\.(\d\d)", r"\1:\2:\3"),  # 31-Jan-24 14.00.00 -> 31-Jan-24 14:00:00
-    (r"^(\d\S+\d \d\d?)\.(\d\d)($| ?[ap]m$)", r"\1:\2\3"),  # 31.01.2024 14.00 -> 31.01.2024 14:00
+    (rf"^({_DATE_PART} \d\d?)\.(\d\d)\.(\d\d)", r"\1:\2:\3"),  # 31-Jan-24 14.00.00 -> 31-Jan-24 14:00:00
+    (rf"^({_DATE_PART} \d\d?)\.(\d\d)($| ?[ap]m$)", r"\1:\2\3"),  # 31.01.2024 14.00 -> 31.01.2024 14:00
 )
 _HOURS_FROM_UTC = {
     "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11,
@@ -73,6 +79,7 @@ def iso_days(cells: Cells) -> np.ndarray | None:
     column = cells.column
     if cells.missing_words or not pa.types.is_string(column.type):  # the user may have listed a date as missing
         return None
+    # Arrow casts plain times only to a type without a zone, and times with an offset only to a type with one.
     for zone in (None, "UTC"):
         with suppress(pa.ArrowInvalid):
             column[:100].cast(pa.timestamp("us", zone))  # fails quickly for most columns
@@ -244,14 +251,15 @@ def resolve_century(texts: pa.Array, days: np.ndarray, near: float | None = None
 
     `near` defaults to the median of the dates with four-digit years, or to an estimate if there are none.
     """
-    has_short_year = ~matches(texts, r"\d{4}") & ~np.isnan(days)
+    without_time = pc.replace_substring_regex(texts, _TIME_PART, "")  # an offset or a fraction has four digits too
+    has_short_year = ~matches(without_time, r"\d{4}") & ~np.isnan(days)
     if not has_short_year.any():
         return days
     if near is None:
         full_year_days = days[~has_short_year & ~np.isnan(days)]
         near = float(np.median(full_year_days)) if len(full_year_days) else _estimate_middle_day(days[has_short_year])
-    centuries = np.round((near - days) / _DAYS_PER_CENTURY)
-    return np.where(has_short_year, days + _DAYS_PER_CENTURY * centuries, days)
+    centuries_to_add = np.round((near - days) / _DAYS_PER_CENTURY)
+    return np.where(has_short_year, days + _DAYS_PER_CENTURY * centuries_to_add, days)
 
 
 def _estimate_middle_day(days: np.ndarray) -> float:
