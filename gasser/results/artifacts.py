@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -63,8 +63,7 @@ def save_attack_edges(folder: Path, outcome: Outcome) -> None:
 
 def write_table(stem: Path, columns: Columns, as_csv: bool = True) -> None:
     """Writes a Parquet file and a CSV file, a block of rows at a time."""
-    # A long text column is slow to convert to Arrow, so it is converted once for both files.
-    columns = {name: pyarrow.array(column) if _is_long_text(column) else column for name, column in columns.items()}
+    columns = {name: _convert_if_large_text(column) for name, column in columns.items()}
     schema = next(_blocks(columns)).schema
     with (
         atomic(stem.with_suffix(".parquet")) as temporary,
@@ -74,6 +73,13 @@ def write_table(stem: Path, columns: Columns, as_csv: bool = True) -> None:
             writer.write_table(block)
     if as_csv:
         _write_csv(stem.with_suffix(".csv"), columns)
+
+
+def _convert_if_large_text(column: Any) -> Any:
+    """Many rows of text are slow to convert to Arrow, so that is done once for both files. Others pass unchanged."""
+    if len(column) >= _BLOCK_ROWS and _is_text_column(column):
+        return pyarrow.array(column)
+    return column
 
 
 def _blocks(columns: Columns) -> Iterator[pyarrow.Table]:
@@ -89,17 +95,23 @@ def _to_arrow(column: Any) -> pyarrow.Array:
     if isinstance(column, _ARROW_TYPES):
         return column
     if isinstance(column, np.ndarray) and column.dtype.kind in "fiu":
-        numbers = pyarrow.py_buffer(np.ascontiguousarray(column))
-        validity_bitmap = None  # no value is missing
-        return pyarrow.Array.from_buffers(
-            pyarrow.from_numpy_dtype(column.dtype), len(column), [validity_bitmap, numbers]
-        )
-    # For a large table, the import costs less than encoding each cell in Python.
-    is_full_block = len(column) == _BLOCK_ROWS
-    if is_full_block or not _is_text(column):
-        return pyarrow.array(column)
-    cells = [cell.encode() for cell in column]
-    offsets = np.cumsum([0, *map(len, cells)], dtype=np.int32)
+        return _numbers_to_arrow(column)
+    if _is_text_column(column):
+        return _texts_to_arrow(column)
+    return pyarrow.array(column)
+
+
+def _numbers_to_arrow(numbers: np.ndarray) -> pyarrow.Array:
+    arrow_type = pyarrow.from_numpy_dtype(numbers.dtype)
+    validity_bitmap = None  # no value is missing
+    data = pyarrow.py_buffer(np.ascontiguousarray(numbers))
+    return pyarrow.Array.from_buffers(arrow_type, len(numbers), [validity_bitmap, data])
+
+
+def _texts_to_arrow(texts: Sequence[str]) -> pyarrow.Array:
+    cells = [text.encode() for text in texts]
+    lengths = [len(cell) for cell in cells]
+    offsets = np.cumsum([0, *lengths], dtype=np.int32)
     data = b"".join(cells)
     return pyarrow.StringArray.from_buffers(len(cells), pyarrow.py_buffer(offsets), pyarrow.py_buffer(data))
 
@@ -115,8 +127,9 @@ def _write_csv(path: Path, columns: Columns) -> None:
         if _NEEDS_QUOTES.search("".join(distinct_texts)):
             needs_quotes = True
     options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="needed" if needs_quotes else "none")
+    headings = [spreadsheet_text(name) for name in columns]
     header = io.StringIO()
-    csv.writer(header, lineterminator="\n").writerow(columns)
+    csv.writer(header, lineterminator="\n").writerow(headings)
     with atomic(path) as temporary, temporary.open("wb") as file:
         file.write(header.getvalue().encode())
         for block in _blocks(columns | escaped):
@@ -124,18 +137,11 @@ def _write_csv(path: Path, columns: Columns) -> None:
 
 
 def _distinct_texts(column: Any) -> list[str]:
-    if isinstance(column, _ARROW_TYPES):
+    """Returns [] for a column of numbers."""
+    if isinstance(column, _ARROW_TYPES):  # only text is converted to Arrow in advance
         return column.unique().to_pylist()
-    return list(set(column)) if _starts_with_text(column) else []
+    return list(set(column)) if _is_text_column(column) else []
 
 
-def _is_long_text(column: Any) -> bool:
-    return len(column) > _BLOCK_ROWS and _starts_with_text(column)
-
-
-def _starts_with_text(column: Any) -> bool:
-    return _is_text(column[:1])
-
-
-def _is_text(column: Any) -> bool:
+def _is_text_column(column: Any) -> bool:
     return len(column) > 0 and all(isinstance(cell, str) for cell in column)

@@ -13,3 +13,8 @@ def test_a_table_of_several_blocks_is_written_as_one_of_a_single_block(tmp_path,
     artifacts.write_table(tmp_path / "long", columns)
     assert (tmp_path / "long.csv").read_bytes() == (tmp_path / "short.csv").read_bytes()
     assert pd.read_parquet(tmp_path / "long.parquet")["id"].tolist() == columns["id"]
+
+
+def test_a_heading_is_no_formula(tmp_path):
+    artifacts.write_table(tmp_path / "table", {"id": ["a"], "=1+1": np.zeros(1)})
+    assert (tmp_path / "table.csv").read_text().splitlines()[0] == "id,'=1+1"

@@ -76,25 +76,27 @@ def _has_id_column(table: Table, kind: str, keys: Keys) -> bool:
 
 def _read_edges(source: Any, kinds: list[str], keys: Keys, is_only_table: bool) -> Edges:
     """Reads one edge table. It assumes a header, unless the first row is clearly an edge."""
+    header_is_assumed = keys.header is None  # the user has not said
+    if header_is_assumed:
+        keys = replace(keys, header=True)
     if is_only_table:
-        table = _load_edge_table(source, _assume_header(keys))
-        table_keys = keys
-    else:  # The settings may name columns that only other tables have, so load with the default source and target.
-        with_default_ends = replace(keys, source=_DEFAULT_KEYS.source, target=_DEFAULT_KEYS.target)
-        table = _load_edge_table(source, _assume_header(with_default_ends))
-        table_keys = edge_keys(table, keys)  # resets each setting whose column this table lacks
+        table = _load_edge_table(source, keys)
+    else:
+        table, keys = _load_one_of_several(source, keys)
 
-    header_is_unstated = keys.header is None
-    if header_is_unstated and _first_row_is_an_edge(table):
-        table = _load_edge_table(source, table_keys)  # read again, without assuming a header
-        return edges_of_table(table, table_keys, node_ids=None)
-    endpoint_columns = _guess_endpoint_columns(table, kinds, table_keys)
-    table_keys = replace(table_keys, **endpoint_columns)
-    return edges_of_table(table, _assume_header(table_keys), node_ids=None)
+    if header_is_assumed and _first_row_is_an_edge(table):
+        keys = replace(keys, header=None)  # withdraw the assumption, and read the table again
+        table = _load_edge_table(source, keys)
+    else:
+        keys = _with_guessed_ends(table, kinds, keys)
+    return edges_of_table(table, keys, node_ids=None)
 
 
-def _assume_header(keys: Keys) -> Keys:
-    return replace(keys, header=True) if keys.header is None else keys
+def _load_one_of_several(source: Any, keys: Keys) -> tuple[Table, Keys]:
+    """Returns the table and its own settings. The user's `keys` may name columns that only other tables have."""
+    with_default_ends = replace(keys, source=_DEFAULT_KEYS.source, target=_DEFAULT_KEYS.target)
+    table = _load_edge_table(source, with_default_ends)
+    return table, edge_keys(table, keys)
 
 
 def _load_edge_table(source: Any, keys: Keys) -> Table:
@@ -105,40 +107,49 @@ def _load_edge_table(source: Any, keys: Keys) -> Table:
 
 
 def _first_row_is_an_edge(table: Table) -> bool:
-    """Whether the table has no header, or its supposed headings recur in later rows, as node ids do."""
-    headings = pa.array(list(table.columns)[:2])
-    samples = [as_text(table.columns[name]).slice(0, _HEADER_SAMPLE_ROWS) for name in headings.tolist()]
-    first_row_recurs = any(is_in(headings, column.combine_chunks()).any() for column in samples)
-    return not table.has_header or first_row_recurs
+    """Whether the first two supposed headings are a source and a target. They then recur in later rows."""
+    if not table.has_header:  # as a DataFrame with numbered columns has none, whatever was assumed
+        return True
+    first_two_headings = list(table.columns)[:2]
+    for name in first_two_headings:
+        later_cells = as_text(table.columns[name].slice(0, _HEADER_SAMPLE_ROWS)).combine_chunks()
+        if is_in(pa.array(first_two_headings), later_cells).any():
+            return True
+    return False
 
 
-def _guess_endpoint_columns(table: Table, kinds: list[str], keys: Keys) -> dict[str, Any]:
-    """Values for the keys `source` and `target`, or {} if the user set them or the names are standard.
+def _with_guessed_ends(table: Table, kinds: list[str], keys: Keys) -> Keys:
+    """Sets the keys `source` and `target`, unless the user set them or the table has standard names for them.
 
     It prefers two columns that are named after kinds, and otherwise takes the first two that can hold ids.
     """
     spec = TableSpec.edges(keys)
     if not spec.has_default_ends or spec.find_end_aliases(list(table.columns)):
-        return {}
-    ignored_names = keys.without_column_positions().ignore
-    reserved = table.find_all(keys.weight, keys.time, keys.relation, *ignored_names)
-    excluded = {*reserved, *table.unnamed}
-    candidates = [name for name in table.columns if name not in excluded and folded(name) != "id"]
-    kind_columns = [name for name in candidates if kind_from_name(name, kinds) in kinds]
-    id_columns = [name for name in candidates if name in kind_columns or not _looks_like_quantity(table, name)]
-    if len(kind_columns) == 2:
-        endpoints = kind_columns
-    elif len(id_columns) >= 2:
-        endpoints = id_columns[:2]
+        return keys
+    candidates = _columns_without_a_role(table, keys)
+    named_after_kinds = [name for name in candidates if kind_from_name(name, kinds) in kinds]
+    likely_ids = [name for name in candidates if name in named_after_kinds or not _looks_like_quantity(table, name)]
+    if len(named_after_kinds) == 2:
+        ends = named_after_kinds
+    elif len(likely_ids) >= 2:
+        ends = likely_ids[:2]
     else:
-        endpoints = candidates[:2]
-    has_unused_kind_column = any(name not in endpoints for name in kind_columns)
-    if len(endpoints) < 2 or has_unused_kind_column:
+        ends = candidates[:2]
+    has_unused_kind_column = any(name not in ends for name in named_after_kinds)
+    if len(ends) < 2 or has_unused_kind_column:
         raise GasserError(
             f"{table.name} has the columns {listed(list(table.columns))}, and an edge has two ends. Put their columns "
             "first, and name any other column of ids in dataset.ignore. If the first row is a title, remove it."
         )
-    return {"source": endpoints[0], "target": endpoints[1]}
+    source, target = ends
+    return replace(keys, source=source, target=target)
+
+
+def _columns_without_a_role(table: Table, keys: Keys) -> list[str]:
+    """The named columns that are not ignored, and hold neither the weight, the time, the relation nor an edge's id."""
+    ignored_names = keys.without_column_positions().ignore  # a position refers to a node table
+    with_a_role = table.find_all(keys.weight, keys.time, keys.relation, "id", *ignored_names)
+    return [name for name in table.columns if name not in with_a_role and name not in table.unnamed]
 
 
 def _looks_like_quantity(table: Table, name: str) -> bool:
