@@ -158,8 +158,10 @@ def _infer_feature_entry(cells: Cells, keys: Keys) -> kinds.SchemaEntry | None:
         accompanies_date_column = is_named_like_a_time and _has_date_column(table)
         if not accompanies_date_column:
             kinds.check_no_clock_times(cells)
-        cells.check_no_ditto_marks()
-        return _infer_category_entry(cells)
+        category_entry = _infer_category_entry(cells)
+        if category_entry is not None:
+            cells.check_no_ditto_marks()
+        return category_entry
     if entry["kind"] == "left out":  # `kinds` found the column empty or constant
         return None
     if entry["kind"] == "date":

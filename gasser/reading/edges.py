@@ -17,9 +17,9 @@ from gasser.errors import GasserError
 from gasser.hetero import ONE_KIND
 from gasser.reading import headerless, limits, non_data_rows
 from gasser.reading.edge_columns import TIME_COLUMN_NAME
-from gasser.reading.header import TableSpec
+from gasser.reading.header import END_NAMES, TableSpec
 from gasser.reading.keys import Column, Keys, as_values, folded, listed
-from gasser.reading.table import Table, as_text, blank, distinct, matches
+from gasser.reading.table import Table, as_text, blank, distinct, is_in, matches
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +30,10 @@ ATTRIBUTE_NAME = re.compile(f"{WEIGHT_NAMES}|{_AMOUNT_NAMES}|{TIME_COLUMN_NAME.p
 # Matches an empty cell, 2024, 2024-01-31, 31/01/24 or 9:30.
 _DATE_OR_TIME = r"^$|^(19|20)\d\d($|[-/.])|^\d\d?[-/.]\d\d?[-/.]\d{2,4}($| )|^\d\d?:\d\d(:\d\d)?( ?[ap]m)?$"
 _DATE_SAMPLE_ROWS = 100
+# An end column may hold something else than nodes if it has few distinct values, while the other end has many.
+_FEW_VALUES = 20
+_MANY_VALUES = 30
+_MIN_OVERLAP = 0.1  # between two columns' distinct values, for both to hold nodes
 
 
 @dataclass(frozen=True)
@@ -117,8 +121,10 @@ def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges
         headerless.check_first_row(table, ids, ends, node_ids, spec)
     if has_other_candidates and keys.layout == "auto":
         headerless.check_other_columns(table, end_columns, ids, ends)
-    if spec.has_default_ends and keys.layout == "auto":
-        _check_source_is_no_provenance(table, end_columns, ends)
+    if spec.has_default_ends and keys.layout == "auto" and table.has_header:
+        _check_both_ends_hold_nodes(table, end_columns, ids, ends)
+    if spec.has_default_ends and table.has_header and keys.header is None:
+        _check_headings_are_no_nodes(table, end_columns, ids)
     short_row_advice = "" if table.has_header else f" {headerless.NEIGHBOURS_ADVICE}"
     table.check_complete(end_columns, short_row_advice)
 
@@ -144,18 +150,37 @@ def _check_one_graph(table: Table, end_columns: list[str], keys: Keys) -> None:
             )
 
 
-def _check_source_is_no_provenance(table: Table, end_columns: list[str], ends: np.ndarray) -> None:
-    """Raises at a header such as gene,target,source, whose last column may name the database that gave each row."""
-    source, target = end_columns
-    names = list(table.columns)
-    earlier_candidates = _candidate_end_columns(table, names[: names.index(target)])
-    source_follows_target = names.index(source) > names.index(target)
-    sources, targets = ends
-    if earlier_candidates and source_follows_target and not np.isin(sources, targets).any():
-        raise GasserError(
-            f"{table.name}: does {source!r} say where each row came from? If so, name the edges' first end, as in "
-            f"'dataset.source={as_values(earlier_candidates[0])}'; if it holds nodes, set dataset.layout=edges."
-        )
+def _check_both_ends_hold_nodes(table: Table, end_columns: list[str], ids: pa.Array, ends: np.ndarray) -> None:
+    """Raises if `source` may name the database that gave each row, or `target` may be a label to predict.
+
+    The signs are that this column has few values, and that a third column shares more ids with the other end.
+    """
+    other_names = [name for name in _candidate_end_columns(table, list(table.columns)) if name not in end_columns]
+    if not other_names:
+        return
+    sources, targets = headerless.ids_by_side(ids, ends)
+    if len(sources) <= _FEW_VALUES and len(targets) >= _MANY_VALUES:
+        doubtful_key, doubtful_column, nodes = "source", end_columns[0], targets
+    elif len(targets) <= _FEW_VALUES and len(sources) >= _MANY_VALUES:
+        doubtful_key, doubtful_column, nodes = "target", end_columns[1], sources
+    else:
+        return
+    min_overlap = max(_MIN_OVERLAP, 2 * headerless.jaccard(sources, targets))
+    for name in other_names:
+        values, _ = distinct(table.columns[name])
+        if len(values) > _FEW_VALUES and headerless.jaccard(values, nodes) > min_overlap:
+            raise GasserError(
+                f"{table.name}: {doubtful_column!r} has few values. Is {name!r} the edges' {doubtful_key}? If so, set "
+                f"'dataset.{doubtful_key}={as_values(name)}'; if not, dataset.layout=edges."
+            )
+
+
+def _check_headings_are_no_nodes(table: Table, end_columns: list[str], ids: pa.Array) -> None:
+    """Raises if the header may be the first edge, as pandas takes it from a file that has no header."""
+    headings = pa.array([name for name in end_columns if folded(name) not in END_NAMES], pa.string())
+    if is_in(headings, ids).any():
+        advice = "If so, read the file again with no header; if it is a header, set dataset.header=true."
+        raise GasserError(f"{table.name}: is the header {listed(end_columns)} an edge? {advice}")
 
 
 def _candidate_end_columns(table: Table, names: list[str]) -> list[str]:

@@ -39,6 +39,8 @@ _MAX_COUNT_DIGITS = 19  # those of a 64-bit integer
 _MIN_NODES_IN_THIRD_COLUMN = 20  # with fewer distinct values, such as ratings, it may overlap the ids by chance
 _MIN_OVERLAP = 0.25  # between two columns' distinct values, for both to hold nodes
 _MIN_DISTINCT_TIMES = 20
+_MAX_EDGE_INDEX_ROWS = 4  # the columns' numbers, the sources, the targets and the weights
+_MIN_EDGE_INDEX_COLUMNS = 10
 _SAMPLE_EDGES = 10_000
 _SAMPLE_CELLS = 1000
 _FRACTION = r"^\d*[.,]\d*[1-9]"
@@ -239,6 +241,10 @@ def check_other_columns(table: Table, end_columns: list[str], ids: pa.Array, end
     if is_about_square and len(other_names) > _MAX_OTHER_COLUMNS:
         raise GasserError(f"{table.name} is about square. {MATRIX_ADVICE} If it lists edges, set dataset.layout=edges.")
 
+    if len(table) <= _MAX_EDGE_INDEX_ROWS and len(table.columns) >= _MIN_EDGE_INDEX_COLUMNS and not table.has_header:
+        advice = "If so, transpose it; if each row is an edge, set dataset.layout=edges."
+        raise GasserError(f"{table.name}: is each column an edge, as in an edge_index? {advice} {NEIGHBOURS_ADVICE}")
+
     sources, targets = ends
     third_column = as_text(table.columns[other_names[0]])
     has_unique_sources = len(table) > 1 and np.bincount(sources).max() == 1
@@ -292,13 +298,18 @@ def _partner_of_third_column(third_column: pa.Array, ids: pa.Array, ends: np.nda
     third_values = third_column.unique()
     if len(third_values) < _MIN_NODES_IN_THIRD_COLUMN:
         return None
-    first_values, second_values = (ids.take(np.flatnonzero(np.bincount(side))) for side in ends)
-    overlaps = [_jaccard(first_values, third_values), _jaccard(second_values, third_values)]
-    min_overlap = max(_MIN_OVERLAP, 2 * _jaccard(first_values, second_values))
+    first_values, second_values = ids_by_side(ids, ends)
+    overlaps = [jaccard(first_values, third_values), jaccard(second_values, third_values)]
+    min_overlap = max(_MIN_OVERLAP, 2 * jaccard(first_values, second_values))
     return int(np.argmax(overlaps)) if max(overlaps) > min_overlap else None
 
 
-def _jaccard(first: pa.Array, second: pa.Array) -> float:
+def ids_by_side(ids: pa.Array, ends: np.ndarray) -> list[pa.Array]:
+    """Returns the distinct sources and the distinct targets."""
+    return [ids.take(np.flatnonzero(np.bincount(side))) for side in ends]
+
+
+def jaccard(first: pa.Array, second: pa.Array) -> float:
     """The size of the intersection of two sets of values, over the size of their union."""
     num_shared = int(is_in(first, second).sum())
     return num_shared / (len(first) + len(second) - num_shared)

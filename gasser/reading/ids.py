@@ -1,6 +1,5 @@
 """Normalises node ids, looks them up, and checks for ids that would silently split or merge nodes."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -15,10 +14,6 @@ from gasser.reading.edges import Edges
 from gasser.reading.keys import Keys, listed
 from gasser.reading.table import Table, as_text, distinct, is_in, matches, to_numpy_mask
 
-_ITEM_COLUMN_NAME = re.compile(
-    r"item|product|movie|film|book|song|track|artist|article|paper|merchant|store|shop|business|tag|group|event|sku",
-    re.IGNORECASE,
-)
 # 7.000e+00, as numpy.savetxt writes 7. The exponent is at most 14, so that float64 holds every digit. `matches` ignores
 # letter case, so (?-i:e) is needed to exclude Excel's 1.23E+12, which is rounded.
 _NUMPY_INTEGER = r"^\d(\.\d+)?(?-i:e)\+(0\d|1[0-4])$"
@@ -50,10 +45,6 @@ _MAX_STRAYS = 3
 _MIN_IDS_PER_STRAY = 10
 _MIN_IDS_FOR_PLACEHOLDERS = 11  # with fewer ids, a placeholder cannot be told from a real id
 _MIN_DIGIT_SHARE = 0.9  # if fewer of the ids have a digit, the ids are names
-_MIN_IDS_TO_COMPARE_RANGES = 10
-_MIN_RANGE_COVERAGE = 0.8  # ids that fill this share of their range count as consecutive
-_MIN_RANGE_RATIO = 1.2  # between the largest source id and the largest target id, for the two ranges to differ
-_MAX_COMPARED_EDGES = 1_000_000
 
 
 def normalise_numeric_ids(ids: pa.Array) -> pa.Array:
@@ -224,6 +215,10 @@ def _suspicious_ids(ids: pa.Array) -> list[str]:
     non_integers = ids.filter(~matches(ids, _INTEGER))
     ids_are_integers = len(non_integers) <= _MAX_STRAYS and len(ids) > _MIN_IDS_PER_STRAY * len(non_integers)
     if ids_are_integers:
+        negatives = ids.filter(to_numpy_mask(pc.starts_with(ids, "-"))).tolist()
+        only_negative_is_minus_one = negatives == ["-1"]  # which stands for no node, as for the parent of a tree's root
+        if only_negative_is_minus_one and len(ids) >= _MIN_IDS_FOR_PLACEHOLDERS:
+            return negatives
         return non_integers.tolist()
 
     is_damaged = matches(non_integers, _DAMAGED) | is_in(non_integers, pa.array(MISSING_VALUE_WORDS))
@@ -258,35 +253,3 @@ def _check_no_variants(ids: pa.Array, normalised: pa.Array, name: str, advice: s
     if len(repeats):
         variants = ids.take([first_occurrence[repeats[0]], repeats[0]]).tolist()
         raise GasserError(f"{name}: are {listed(variants)} one node? {advice}")
-
-
-def check_one_kind(edges: Edges, keys: Keys) -> None:
-    """Raises if equal ids may denote two kinds of node, such as user 7 and item 7, and the user has not said."""
-    is_edge_list = not edges.nodes_in_order  # a matrix or a graph file declares its nodes, so its ids are unambiguous
-    if keys.bipartite is None and is_edge_list and _looks_bipartite(edges):
-        source, target = edges.side_names
-        raise GasserError(
-            f"{edges.name}: some ids stand under both {source!r} and {target!r}. If those are two "
-            "kinds of node, set dataset.bipartite=true; if equal ids are one node, dataset.bipartite=false."
-        )
-
-
-def _looks_bipartite(edges: Edges) -> bool:
-    """Whether sources and targets share ids, although their column names or id ranges suggest two kinds of node."""
-    item_columns = [side for side in edges.side_names if _ITEM_COLUMN_NAME.search(side)]
-    if len(item_columns) == 1:  # as in user,movie
-        sources, targets = edges.split_by_side()
-        return bool(is_in(sources.ids, targets.ids).any())
-    if len(edges.ids) < _MIN_IDS_TO_COMPARE_RANGES or not to_numpy_mask(pc.ascii_is_decimal(edges.ids)).all():
-        return False
-    # With two kinds, each side is numbered almost consecutively from 0 or 1, and the two ranges clearly differ.
-    ids_by_side = [side.ids.cast("float64").to_numpy() for side in edges.split_by_side()]
-    smaller_max, larger_max = sorted(ids.max() for ids in ids_by_side)
-    are_consecutive = all(ids.min() <= 1 and len(ids) >= _MIN_RANGE_COVERAGE * ids.max() for ids in ids_by_side)
-    if not are_consecutive or larger_max < _MIN_RANGE_RATIO * smaller_max:
-        return False
-    # One kind gives the same pattern if every edge is stored with its lower id first, or every edge with it last.
-    numbers = edges.ids.cast("float64").to_numpy()
-    source_numbers, target_numbers = numbers[edges.ends[:, :_MAX_COMPARED_EDGES]]
-    is_triangular = (source_numbers < target_numbers).all() or (source_numbers > target_numbers).all()
-    return not is_triangular

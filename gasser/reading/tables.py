@@ -23,6 +23,7 @@ from gasser.reading.kinds import assembly, naming
 from gasser.reading.kinds.assembly import RawRelation
 from gasser.reading.matching import match_nodes
 from gasser.reading.nodes import node_ids
+from gasser.reading.non_edges import check_no_non_edges
 from gasser.reading.table import Table, is_optional_column
 from gasser.reading.weights import edge_weights
 
@@ -196,6 +197,8 @@ class Tables:
         if schema is None and edges.table is not None and weights is not None:
             leaks.check_weights(edges.name, weights, leak_check_edge_index, labels)
         columns = read_edge_columns(edges.table, attributes, leak_check_edge_index, labels, keys, schema)
+        # This follows the check for leaks, which its advice, dataset.keep, would turn off.
+        check_no_non_edges(edges, attributes, keys, schema)
         return RawRelation(edges.kinds, edge_index, weights, columns, naming.relation_schema(edges, keys))
 
     def _check_named_columns(self) -> None:

@@ -12,17 +12,9 @@ from gasser.errors import GasserError
 from gasser.reading import headerless
 from gasser.reading.build import Schema, are_signed_ratings
 from gasser.reading.columns.cells import Cells
-from gasser.reading.columns.numbers import BOOLEANS
 from gasser.reading.edges import WEIGHT_NAMES, Edges
 from gasser.reading.keys import Keys, as_values, folded
 from gasser.reading.table import Table, as_text, blank, is_in
-
-# Under such a heading, a column of 0 and 1 may say whether each pair is an edge.
-_IS_EDGE_NAME = re.compile(
-    r"(is|has)?_?(edge|link|linked|connected|connection|adjacent|tie|interacts?|interaction|positive)|.*exists?"
-    r"|(edge_|link_)?label|y|class|target|outcome|ground_?truth"
-)
-_IS_EDGE_WORDS = BOOLEANS | {"positive": 1.0, "pos": 1.0, "negative": 0.0, "neg": 0.0, "-1": 0.0, "-1.0": 0.0}
 
 # An edge table is taken for a matrix in long form if it reaches all three of these.
 _MIN_MATRIX_SIDE = 5  # distinct sources, and distinct targets
@@ -40,9 +32,6 @@ def edge_weights(edges: Edges, keys: Keys, schema: Schema | None) -> tuple[np.nd
         return (None if keys.weight is None else edges.values), []
     weight_column = _weight_column(edges, table, keys)
     attributes = _attribute_columns(edges, table, keys, weight_column)
-    is_from_graph_object = table.unit == "edge"  # a networkx graph, whose edges are all real
-    if schema is None and not is_from_graph_object:
-        _check_no_non_edges(edges, table, attributes, keys)
     if weight_column is None:
         if keys.weight is not None and schema is None:
             _check_no_unused_weight(edges, table, attributes, keys)
@@ -94,36 +83,8 @@ def _requested_columns(table: Table, keys: Keys) -> list[str]:
     return table.find_all(keys.time, *keys.keep, *keys.categories, *keys.dates)
 
 
-def _configured_columns(table: Table, keys: Keys) -> list[str]:
+def configured_columns(table: Table, keys: Keys) -> list[str]:
     return _requested_columns(table, keys) + table.find_all(*keys.ignore)
-
-
-def _check_no_non_edges(edges: Edges, table: Table, attributes: list[str], keys: Keys) -> None:
-    """Raises if a column of yes and no may mark pairs that are no edges, as negative samples for link prediction are.
-
-    It may if its name says so, or if the table lists nearly every pair of nodes.
-    """
-    if not attributes:
-        return
-    lists_most_pairs = _lists_most_pairs(edges)
-    for name in attributes:
-        is_suspect = lists_most_pairs or _IS_EDGE_NAME.fullmatch(folded(name).replace(" ", "_"))
-        if not is_suspect or name in _configured_columns(table, keys):
-            continue
-        cells = Cells(table, name)
-        distinct_flags = [_IS_EDGE_WORDS.get(text.lower(), np.nan) for text in cells.distinct_texts.tolist()]
-        is_edge = np.array(distinct_flags)[cells.codes]
-        if set(np.unique(is_edge[~cells.is_missing])) != {0, 1}:
-            continue
-        rows = np.flatnonzero(is_edge == 0)
-        remedy = "remove those rows"
-        if np.array_equal(cells.numbers, is_edge):
-            remedy += f", or set 'dataset.weight={as_values(name)}'"
-        raise table.error_at(
-            rows,
-            f"does {table.cell(name, rows[0])!r} under {name!r} mean that the pair is no edge? If so, {remedy}; if "
-            f"not, set 'dataset.keep=[{as_values(*keys.keep, name)}]'.",
-        )
 
 
 def _check_no_unused_weight(edges: Edges, table: Table, attributes: list[str], keys: Keys) -> None:
@@ -132,19 +93,19 @@ def _check_no_unused_weight(edges: Edges, table: Table, attributes: list[str], k
     It may if it is named like one, such as edge_weight. It also may if it has many zeros and the table lists nearly
     every pair of nodes, as a matrix in long form does.
     """
-    lists_most_pairs = _lists_most_pairs(edges)
+    may_be_matrix = lists_most_pairs(edges)
     for name in attributes:
-        if name in _configured_columns(table, keys):
+        if name in configured_columns(table, keys):
             continue
         cells = Cells(table, name)
         is_named_like_weight = re.fullmatch(WEIGHT_NAMES, folded(name)) and not np.isnan(cells.numbers).all()
-        holds_matrix_entries = lists_most_pairs and np.mean(cells.numbers == 0) > _MIN_ZERO_SHARE
+        holds_matrix_entries = may_be_matrix and np.mean(cells.numbers == 0) > _MIN_ZERO_SHARE
         if is_named_like_weight or holds_matrix_entries:
             advice = f"If so, set 'dataset.weight={as_values(name)}'; if not, dataset.weight=null."
             raise GasserError(f"{table.name}: is {name!r} the edges' weight? {advice}")
 
 
-def _lists_most_pairs(edges: Edges) -> bool:
+def lists_most_pairs(edges: Edges) -> bool:
     """Whether the rows nearly fill a matrix of the sources by the targets, or one triangle of a square matrix."""
     sources, targets = edges.ends
     n = len(edges.ids)
@@ -164,7 +125,7 @@ def _check_no_unnamed_weight(table: Table, end_columns: tuple[str, str], keys: K
     if position == len(names):
         return
     name = names[position]
-    is_configured = name in _configured_columns(table, keys)
+    is_configured = name in configured_columns(table, keys)
     if name in table.unnamed and not is_configured and not np.isnan(Cells(table, name).numbers).any():
         advice = f"If they are weights, set dataset.weight={position}; if not, name them, or set dataset.weight=null."
         raise GasserError(f"{table.name}: the numbers after {names[position - 1]!r} have no heading. {advice}")
@@ -177,7 +138,7 @@ def _check_no_further_targets(edges: Edges, table: Table, keys: Keys) -> None:
     numbered_target = re.escape(folded(target_column)) + r"[ _.]?\d+"
     for name in names[names.index(target_column) + 1 :]:
         may_be_targets = name in table.unnamed or re.fullmatch(numbered_target, folded(name))
-        if not may_be_targets or name in _configured_columns(table, keys):
+        if not may_be_targets or name in configured_columns(table, keys):
             continue
         cells = as_text(table.columns[name])
         is_filled = ~blank(cells)

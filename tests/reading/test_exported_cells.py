@@ -332,11 +332,12 @@ EMBEDDINGS = np.random.default_rng(0).normal(size=(80, 40))
     [
         [",".join(map(str, row)) for row in WORD_COUNTS],
         [str(row.tolist()) for row in WORD_COUNTS],
+        [str(list(row)) for row in EMBEDDINGS],
         [str(row) for row in EMBEDDINGS],
         [repr(row) for row in EMBEDDINGS.astype(np.float32)],
         [str(row) for row in torch.from_numpy(EMBEDDINGS)],
     ],
-    ids=["joined", "list", "NumPy's str", "NumPy's repr", "tensor"],
+    ids=["joined", "list", "list of NumPy's scalars", "NumPy's str", "NumPy's repr", "tensor"],
 )
 def test_a_vector_saved_as_text_is_neither_words_nor_left_out(cells):
     assert "vectors as text" in refusal(gasser.read, PATH, nodes=pd.DataFrame({"id": range(80), "x": cells}))
@@ -359,3 +360,21 @@ def test_four_digits_in_the_time_of_day_are_no_year(tmp_path, time_of_day):
     births = pd.date_range("1950-01-20", "2000-01-20", periods=80).normalize()
     short_years = dense(tmp_path, births.strftime("%d/%m/%y") + time_of_day)
     assert torch.equal(short_years, dense(tmp_path, births.strftime("%Y-%m-%d 14:00")))
+
+
+def test_labels_may_be_joined_by_spaces_but_a_name_may_have_two_words():
+    nodes = pd.DataFrame({"id": range(6), "label": ["cs.LG", "cs.AI", "cs.CV", "cs.LG cs.AI", "cs.AI cs.CV", "cs.LG"]})
+    several, _ = advised(refusal(gasser.read, PATH, nodes=nodes))
+    assert gasser.read(PATH, nodes=nodes, **dict([several])).target_names == ("cs.AI", "cs.CV", "cs.LG")
+    nodes["label"] = ["high", "low", "very high", "very low", "high", "low"]
+    assert gasser.read(PATH, nodes=nodes).num_classes == 4
+
+
+@pytest.mark.parametrize("form", ["978-0-{0:03}-{0:05}-1", "06 12 34 56 {0:02}"])
+def test_groups_of_digits_are_no_vectors(tmp_path, form):
+    assert with_columns(tmp_path, {"x": [form.format(row) for row in range(80)]}).num_nodes == 80
+
+
+def test_free_text_may_say_ditto(tmp_path):
+    reviews = ["Ditto", *(f"the {row % 7} rooms were clean enough" for row in range(40))]
+    assert with_columns(tmp_path, {"x": reviews}).schema["columns"][0]["kind"] == "text"

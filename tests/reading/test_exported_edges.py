@@ -236,7 +236,8 @@ def test_a_column_named_target_may_mark_negative_samples():
 
 
 def test_a_last_column_named_source_may_say_where_a_row_came_from():
-    genes = with_names(EDGES[["source", "target"]]).set_axis(["factor", "target"], axis=1)
+    pairs = nx.to_pandas_edgelist(nx.cycle_graph(78))
+    genes = pairs.map("gene{}".format).set_axis(["factor", "target"], axis=1)
     genes["source"] = ["ENCODE", "ChEA"] * 39
     as_provenance, as_nodes = advised(refusal(gasser.read, genes))
     assert gasser.read(genes, **dict([as_provenance])).num_edges == 78
@@ -252,3 +253,78 @@ def test_a_shuffled_frames_former_index_may_hold_the_ids(heading):
     graph = gasser.read(EDGES, nodes=nodes.rename(columns={heading: "id"}))
     assert [graph.class_names[label] for label in graph.labels] == list(clubs["label"][map(int, graph.node_ids)])
     assert gasser.read(EDGES, nodes=clubs.reset_index(names=heading)).num_nodes == 34
+
+
+@pytest.mark.parametrize("headings", [["user_id", "anime_id"], ["studentId", "schoolId"], ["drug", "disease"]])
+def test_equal_ids_under_two_nouns_may_be_two_nodes(headings):
+    pairs = EDGES[["source", "target"]].set_axis(headings, axis=1)
+    two_kinds, one_kind = advised(refusal(gasser.read, pairs))
+    assert gasser.read(pairs, **dict([two_kinds])).num_nodes == pairs.nunique().sum()
+    assert gasser.read(pairs, **dict([one_kind])).num_nodes == 34
+
+
+@pytest.mark.parametrize(
+    "headings", [["user_id", "friend_id"], ["parentId", "childId"], ["drug1", "drug2"], ["userId", "ratedUserId"]]
+)
+def test_equal_ids_under_two_roles_are_one_node(headings):
+    assert gasser.read(EDGES[["source", "target"]].set_axis(headings, axis=1)).num_nodes == 34
+
+
+@pytest.mark.parametrize(
+    ("heading", "yes", "no"), [("labels", 1, 0), ("y_true", 1, 0), ("is_negative", 0, 1), ("sample", "pos", "neg")]
+)
+def test_the_error_names_the_first_negative_sample(heading, yes, no):
+    assert f"row 78: does '{no}' under" in refusal(gasser.read, with_negative_samples(heading, yes, no))
+
+
+def test_a_later_file_may_not_add_negative_samples(tmp_path):
+    nodes = "id,age\n" + "".join(f"{node},{node % 7}\n" for node in NETWORK)
+    trained = read(tmp_path, EDGES[["source", "target"]].assign(y=1).to_csv(index=False), nodes)
+    later = with_negative_samples("y", 1, 0).to_csv(index=False)
+    assert "no edge" in refusal(read, tmp_path, later, nodes, like=trained.schema)
+
+
+def test_a_leak_is_reported_before_the_advice_to_keep_its_column():
+    edges = nx.to_pandas_edgelist(nx.cycle_graph(200, nx.DiGraph))
+    nodes = pd.DataFrame({"id": range(200), "label": [int(node % 5 == 0) for node in range(200)]})
+    edges["label"] = edges["source"].map(nodes["label"])
+    assert "repeats the label" in refusal(gasser.read, edges, nodes=nodes)
+
+
+def test_an_edge_index_is_not_two_edges(tmp_path):
+    edge_index = pd.DataFrame(EDGES[["source", "target"]].to_numpy().T)
+    assert "transpose" in refusal(gasser.read, edge_index, weight=None)
+    assert "transpose" in refusal(read, tmp_path, edge_index.to_csv(index=False, header=False), weight=None)
+
+
+def test_a_column_named_target_may_be_a_label_beside_the_destination():
+    payments = EDGES[["source", "target"]].set_axis(["source", "destination"], axis=1)
+    payments = pd.concat([payments, payments + 34]).assign(target=[0, 1, 2] * 52)
+    as_label, _ = advised(refusal(gasser.read, payments))
+    assert gasser.read(payments, **dict([as_label])).num_edges == 2 * 78
+
+
+def test_minus_one_for_no_parent_is_no_hub():
+    tree = pd.DataFrame({"source": range(20), "target": [-1, -1, *range(18)]})
+    assert "'-1'" in refusal(gasser.read, tree)
+
+
+def test_the_first_edge_is_not_lost_to_pandass_header(tmp_path):
+    (EDGES[["source", "target"]] + 1).to_csv(tmp_path / "edges.csv", header=False, index=False)
+    assert "with no header" in refusal(gasser.read, pd.read_csv(tmp_path / "edges.csv"))
+    assert gasser.read(pd.read_csv(tmp_path / "edges.csv", header=None)).num_edges == 78
+
+
+def test_items_numbered_with_gaps_are_not_the_users_of_the_same_number(tmp_path):
+    users, items = EDGES["source"].rank(method="dense").astype(int), 3 * (34 - EDGES["target"])
+    table = without_header(users, items)
+    two_kinds, _ = advised(refusal(read, tmp_path, table))
+    assert read(tmp_path, table, **dict([two_kinds])).num_nodes == users.nunique() + items.nunique()
+
+
+def test_a_later_file_has_one_kind_of_node_if_the_trained_one_had(tmp_path):
+    nodes = "id,age\n" + "".join(f"{node},{node % 7}\n" for node in range(100))
+    trained = read(tmp_path, without_header(EDGES["source"], EDGES["target"]), nodes)
+    later = without_header(range(1, 21), range(57, -1, -3))
+    assert "dataset.bipartite" in refusal(read, tmp_path, later, nodes)
+    assert read(tmp_path, later, nodes, like=trained.schema).num_nodes == 100

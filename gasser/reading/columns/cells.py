@@ -133,7 +133,8 @@ class Cells:
         if len(rows):
             cell = self.table.cell(self.name, rows[0])
             problem = f"column {self.name!r} holds the ditto mark {cell!r}."
-            raise self.table.error_at(rows, f"{problem} Write the value out, or empty the cell.")
+            advice = f"Write the value out. If it is a value, set 'dataset.categories=[{as_values(self.name)}]'."
+            raise self.table.error_at(rows, f"{problem} {advice}")
 
     def checked_numbers(self, advice: str, allow_missing: bool = True) -> np.ndarray:
         """Returns `numbers`. Raises at a non-numeric cell, an ambiguous decimal separator or mixed currencies."""

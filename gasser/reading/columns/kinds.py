@@ -48,8 +48,10 @@ def learn(cells: Cells, is_category: bool, keep_as_is: bool, day_first: bool | N
     if entry is not None:
         return entry
     check_no_clock_times(cells)
-    cells.check_no_ditto_marks()
-    return _learn_text_or_category(cells)
+    entry = _learn_text_or_category(cells)
+    if entry["kind"] == "category":
+        cells.check_no_ditto_marks()
+    return entry
 
 
 def check_no_clock_times(cells: Cells) -> None:
@@ -121,6 +123,9 @@ def _check_no_unparsable_quantities(cells: Cells) -> None:
 def _rows_of_vectors(cells: Cells) -> np.ndarray:
     """True for each row that lists numbers, if all such lists have one length. Lists of tags vary, and are text."""
     is_list = matches(cells.distinct_texts, unparsable.NUMBER_LIST)
+    if not is_list.any():
+        return is_list[cells.codes]
+    is_list &= ~matches(cells.distinct_texts, unparsable.DIGIT_GROUPS)
     lists = cells.distinct_texts.filter(is_list)
     lengths = pc.count_substring_regex(lists, unparsable.LISTED_NUMBER).to_numpy()
     distinct_lengths = np.unique(lengths[lengths > 0])  # a missing value such as "-" has no number

@@ -25,6 +25,7 @@ _EMPTY_R_VECTOR = "character(0)"
 _ITEM = re.compile(r"""\s*('[^']*'|"[^"]*"|[^,]+)""")  # of a list, in which a quoted item may contain a comma
 _NUMBERS_WITH_SPACES = re.compile(r"[\d.\s]+")
 _ZERO_OR_ONE = re.compile(r"[01](\.0*)?|True|False")
+_MIN_SHARE_OF_KNOWN_WORDS = 0.8
 _MAX_NUMERIC_PARTS = 20  # distinct labels in multi-label cells that could also be numbers, such as 1,5
 
 
@@ -57,6 +58,7 @@ def detect_separator(labels: list[str], is_numeric: bool, where: str, keys: Keys
 
     - `;` and `|` separate labels if cells share a part. Otherwise they raise.
     - A line break, `,` `/` `+` and `&` raise if cells share a part. Otherwise they belong to the label.
+    - A space raises only if nearly all the parts are whole cells too.
     """
     if keys.label_separator is not None:
         return None if keys.label_separator == "none" else keys.label_separator
@@ -76,7 +78,16 @@ def detect_separator(labels: list[str], is_numeric: bool, where: str, keys: Keys
         cells_are_numbers = is_numeric and len(part_counts) > _MAX_NUMERIC_PARTS
         if cells_share_a_part and not cells_are_numbers:
             raise _unclear_separator_error(where, examples[0], separator)
+    _check_not_joined_by_spaces(labels, where)
     return None
+
+
+def _check_not_joined_by_spaces(labels: list[str], where: str) -> None:
+    """Raises at cells such as "cs.LG stat.ML". Unlike those of "deep learning", their words are labels too."""
+    examples = [label for label in labels if " " in label]
+    words = [word for label in examples for word in label.split()]
+    if len(examples) > 1 and np.isin(words, labels).mean() >= _MIN_SHARE_OF_KNOWN_WORDS:
+        raise _unclear_separator_error(where, examples[0], " ")
 
 
 def _unclear_separator_error(where: str, label: str, separator: str) -> GasserError:

@@ -15,6 +15,7 @@ NUMBERS = (
     r"^(\d+ ?(d|h|hr|m|min|s|sec),? ?){2,4}$",  # 2h 22m
     rf"^({_CURRENCY_CODE}|Rs\.?) ?{_NUMBER}$",
     rf"^\[{_NUMBER}\]$",  # [12.5]
+    r"^(tensor|np\.\w+)\(-?\d.*\)$",  # tensor(12.5)
     r"^R\d[\d, ]*\.\d\d$",  # R1,234.50
     r"^(Rp\.?|RM|S/\.?) ?\d+([.,]\d+)+$",  # RM1,234.50, but not the room RM101
     rf"^-?\pL{{1,3}}\p{{Sc}}\pZ?{_NUMBER}$",  # R$ 12
@@ -22,8 +23,11 @@ NUMBERS = (
     rf"^[\[({{]? *{_FLOAT}{_LIST_SEPARATOR}{_FLOAT}{_MORE_FLOATS}[\])}}]?$",  # [0.5, 1.25], in any or no brackets
 )
 
-# Many numbers in a cell, such as 0,0,1,0,1 or tensor([0.5, 1.25, ...]).
-NUMBER_LIST = r"^(array|tensor|c)?[\[({]*[-+\d.e,;\s]+[\])}]*(,\s+\w+=[\w.<>]+\))?$"
+# Many numbers in a cell, such as 0,0,1,0,1, [np.float64(0.5), ...] or tensor([0.5, ...], dtype=torch.float64).
+_LIST_CHARACTER = r"[-+\d.e,;\s\[\](){}]"
+_PRINTED_TYPE = r"(np\.\w+|array|tensor|c)\(|(dtype|grad_fn)=[\w.<>]+"
+NUMBER_LIST = rf"^({_LIST_CHARACTER}|{_PRINTED_TYPE})+$"
+DIGIT_GROUPS = r"\d-\d|(^|\s)0\d"  # as in an ISBN or a telephone number, which are no lists
 LISTED_NUMBER = r"\d[\d.]*(e[-+]?\d+)?"
 
 # The limits on length exclude sentences that mention a time.

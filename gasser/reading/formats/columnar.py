@@ -77,7 +77,8 @@ def read_frame(frame: pd.DataFrame, name: str, spec: TableSpec, keys: Keys, inde
     decimal = None if keys.decimal == "auto" else keys.decimal
     columns = [(heading, _to_arrow(frame.iloc[:, position], decimal)) for position, heading in enumerate(headings)]
     is_matrix = not spec.is_node_table and _is_adjacency_matrix(frame)
-    has_header = _has_header(frame, is_matrix)
+    is_unnamed_pair = not spec.is_node_table and list(frame.columns) == [0, 1]  # as read_csv(header=None) gives
+    has_header = _has_header(frame, is_matrix) and not is_unnamed_pair
     expects_default_id = spec.required == ("id",)  # a node table, for which `dataset.id` is not set
     has_id_column = spec.is_named_by([*headings, *frame.index.names])
     ids_from_index = index_holds_ids and expects_default_id and not has_id_column

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from gasser.errors import GasserError
-from gasser.reading import ids
+from gasser.reading.bipartite import check_one_kind
 from gasser.reading.build import Schema
 from gasser.reading.edges import Edges
 from gasser.reading.keys import COLUMN_LISTS, Keys, as_values, folded, listed
@@ -86,8 +86,10 @@ def find_relations(
         return relations
     if keys.bipartite:  # The two kinds are named after the source and target columns.
         return {name: replace(edges, kinds=edges.side_names) for name, edges in relations.items()}
-    for edges in tables.values():  # Otherwise all nodes are of one kind, which is the default of `Edges.kinds`.
-        ids.check_one_kind(edges, keys)
+    # Otherwise all nodes are of one kind, which is the default of `Edges.kinds`. For new data, training settled that.
+    if trained_schema is None:
+        for edges in tables.values():
+            check_one_kind(edges, keys)
     return relations
 
 
