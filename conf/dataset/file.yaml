@@ -32,7 +32,7 @@ dataset:
   bipartite: null  # true: sources and targets are different kinds of node
   numeric_ids: null  # true: 007, 7 and 7.0 are one node
   exact_ids: false  # true: every spelling is a node of its own: Ann and ann, NA and null
-  layout: auto  # auto, edges, adjacency_list or matrix
+  layout: auto  # auto, edges (every row is an edge), adjacency_list or matrix
   header: null  # whether the edge table's first row names its columns
   nodes_header: null  # the same, for the node table
   comments: null  # true: rows such as #red,u2, and first or last rows unlike the others, are notes; false: data

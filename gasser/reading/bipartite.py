@@ -12,13 +12,14 @@ from gasser.reading.table import is_in, to_numpy_mask
 
 _ITEM_WORD = re.compile(
     "item|product|movie|film|book|song|track|artist|article|paper|merchant|store|shop|business|tag|group|event|sku"
-    "|anime|video|game|recipe|course|venue|drug|disease"
+    "|anime|video|game|recipe|course|venue|drug|disease|restaurant|^poi(?!n)|^iid$"
 )
 _ID_HEADING = re.compile(r"(?P<noun>[a-z]{2,})[ _.-]?(id|idx|index)")  # such as user_id or userId
 # These say which part a node plays in an edge, and nothing about its kind.
 _ROLE_WORD = re.compile(
     "source|target|src|dst|dest|^from|^to$|start|end|origin|head|tail|left|right|first|second|node|vertex|other"
     "|parent|child|follow|friend|neighbo|contact|receiv|recipient|citing|cited|calle|buyer|seller|paye|manager"
+    "|supervisor|boss|mentor|advisor|winner|loser"
 )
 
 _MIN_IDS_TO_COMPARE_RANGES = 10

@@ -333,6 +333,8 @@ def weight_column(table: Table, end_columns: tuple[str, str]) -> str | None:
     has_too_many_columns = num_after_weight > 1  # one is allowed, since KONECT's files put a time after the weight
     if _may_be_times_or_codes(values) or has_too_many_columns:
         advice = f"Give the weights' position from 0, as in dataset.weight={position}, or set dataset.weight=null."
+        if (values == 0).any():
+            advice += " If 0 means that the pair is no edge, give the position: a row of weight 0 is left out."
         raise GasserError(f"{table.name} has no header, and the numbers after the ends may not be weights. {advice}")
     return names[position]
 

@@ -31,7 +31,7 @@ def id_column(table: Table, keys: Keys) -> str:
     if name is None and id_is_given_by_name and not table.has_header:
         name = table.find(0)  # no name can match without a header, so the first column holds the ids
     if name is None:
-        first_cells = [as_text(column[:10]).tolist() for column in table.columns.values()]
+        first_cells = [as_text(column[:10]).to_pylist() for column in table.columns.values()]
         first_rows = zip(*first_cells, strict=True)
         raise TableSpec.nodes(keys).missing_columns_error(table.name, [list(table.columns), *first_rows])
     return name
@@ -108,12 +108,13 @@ def _feature_columns(table: Table, keys: Keys) -> list[str]:
 
 
 def _check_no_other_ids(table: Table, keys: Keys) -> None:
-    """Raises if a DataFrame's index is just 0, 1, 2..., and one of its columns may be the real ids.
+    """Raises if a DataFrame's index only numbers the rows, in any order, and one of its columns may be the real ids.
 
     The column `index` is one, after `sort_values(...).reset_index()`.
     """
     row_numbers = np.arange(len(table))
-    if not np.array_equal(Cells(table, id_column(table, keys)).numbers, row_numbers):
+    index = Cells(table, id_column(table, keys)).numbers
+    if not np.array_equal(np.sort(index), row_numbers):
         return
     configured_names = table.find_all(*keys.label_columns, *keys.ignore, *keys.keep, *keys.categories)
     for name in table.columns:
@@ -124,15 +125,15 @@ def _check_no_other_ids(table: Table, keys: Keys) -> None:
         values = Cells(table, name).numbers
         # The values may be ids if they are a permutation of 0..n-1 or of 1..n.
         may_be_ids = any(np.array_equal(np.sort(values), row_numbers + first) for first in (0, 1))
-        if may_be_ids and not np.array_equal(values, row_numbers):
+        if may_be_ids and not np.array_equal(values, index):
             if is_unnamed:
                 raise GasserError(
                     f"{table.name}: do the edges name the nodes by its unnamed column? If so, rename that to 'id'; if "
-                    "by their rows from 0, remove it."
+                    "by its index, remove it."
                 )
             raise GasserError(
                 f"{table.name}: do the edges name the nodes by {name!r}? If so, set 'dataset.id={as_values(name)}'; "
-                f"if by their rows from 0, 'dataset.ignore=[{as_values(*keys.ignore, name)}]'."
+                f"if by its index, 'dataset.ignore=[{as_values(*keys.ignore, name)}]'."
             )
 
 

@@ -187,6 +187,7 @@ class Tables:
             if not edge_index.size:
                 return RawRelation(edges.kinds, edge_index, None)
         weights, attributes = edge_weights(edges, keys, schema)
+        check_no_non_edges(edges, attributes, keys, schema, is_weighted=weights is not None)
 
         if isinstance(nodes, Nodes):
             leak_check_edge_index, labels = edge_index, nodes.labels
@@ -197,8 +198,6 @@ class Tables:
         if schema is None and edges.table is not None and weights is not None:
             leaks.check_weights(edges.name, weights, leak_check_edge_index, labels)
         columns = read_edge_columns(edges.table, attributes, leak_check_edge_index, labels, keys, schema)
-        # This follows the check for leaks, which its advice, dataset.keep, would turn off.
-        check_no_non_edges(edges, attributes, keys, schema)
         return RawRelation(edges.kinds, edge_index, weights, columns, naming.relation_schema(edges, keys))
 
     def _check_named_columns(self) -> None:

@@ -123,10 +123,11 @@ def test_a_flag_with_the_labels_name_and_a_stray_word_name_keys_that_work():
     edges, nodes = payments()
     flagged = edges.assign(Label=(edges.index < 50) & (nodes["label"].to_numpy()[edges["source"]] == 1))
     worded = edges.assign(amount=edges["amount"].astype(str).mask(edges.index == 9, "void"))
-    for table in (flagged, worded):
-        settings = advised(refusal(loaded, table, nodes))
+    assert ("layout", "edges") in advised(refusal(loaded, flagged, nodes))  # False could mark a negative sample
+    for table, keys in ((flagged, {"layout": "edges"}), (worded, {})):
+        settings = advised(refusal(loaded, table, nodes, **keys))
         assert len(settings) == 2
-        assert all(loaded(table, nodes, **{key: value}).num_features > 1 for key, value in settings)
+        assert all(loaded(table, nodes, **keys, **{key: value}).num_features > 1 for key, value in settings)
 
 
 def test_columns_that_say_nothing_score_chance():

@@ -378,3 +378,8 @@ def test_groups_of_digits_are_no_vectors(tmp_path, form):
 def test_free_text_may_say_ditto(tmp_path):
     reviews = ["Ditto", *(f"the {row % 7} rooms were clean enough" for row in range(40))]
     assert with_columns(tmp_path, {"x": reviews}).schema["columns"][0]["kind"] == "text"
+
+
+def test_an_empty_set_is_no_label():
+    nodes = pd.DataFrame({"id": range(6), "label": ["{'art', 'news'}", "{'news'}", "set()"] * 2})
+    assert gasser.read(PATH, nodes=nodes, label_separator=",").target_names == ("art", "news")

@@ -226,7 +226,7 @@ def test_codes_and_times_after_the_ends_are_no_weights(tmp_path, third):
 @pytest.mark.parametrize(("heading", "yes", "no"), [("label", "positive", "negative"), ("outcome", 1, -1)])
 def test_negative_samples_may_be_marked_otherwise_than_by_0(heading, yes, no):
     message = refusal(gasser.read, with_negative_samples(heading, yes, no))
-    assert advised(message) == [("keep", [heading])]
+    assert advised(message) == [("layout", "edges")]
 
 
 def test_a_column_named_target_may_mark_negative_samples():
@@ -284,11 +284,12 @@ def test_a_later_file_may_not_add_negative_samples(tmp_path):
     assert "no edge" in refusal(read, tmp_path, later, nodes, like=trained.schema)
 
 
-def test_a_leak_is_reported_before_the_advice_to_keep_its_column():
+def test_a_column_that_marks_no_negative_samples_may_still_be_a_leak():
     edges = nx.to_pandas_edgelist(nx.cycle_graph(200, nx.DiGraph))
     nodes = pd.DataFrame({"id": range(200), "label": [int(node % 5 == 0) for node in range(200)]})
     edges["label"] = edges["source"].map(nodes["label"])
-    assert "repeats the label" in refusal(gasser.read, edges, nodes=nodes)
+    _, all_are_edges = advised(refusal(gasser.read, edges, nodes=nodes))
+    assert "repeats the label" in refusal(gasser.read, edges, nodes=nodes, **dict([all_are_edges]))
 
 
 def test_an_edge_index_is_not_two_edges(tmp_path):
@@ -324,7 +325,24 @@ def test_items_numbered_with_gaps_are_not_the_users_of_the_same_number(tmp_path)
 
 def test_a_later_file_has_one_kind_of_node_if_the_trained_one_had(tmp_path):
     nodes = "id,age\n" + "".join(f"{node},{node % 7}\n" for node in range(100))
-    trained = read(tmp_path, without_header(EDGES["source"], EDGES["target"]), nodes)
+    trained = read(tmp_path, EDGES[["source", "target"]].to_csv(index=False), nodes)
     later = without_header(range(1, 21), range(57, -1, -3))
     assert "dataset.bipartite" in refusal(read, tmp_path, later, nodes)
     assert read(tmp_path, later, nodes, like=trained.schema).num_nodes == 100
+
+
+def test_negative_samples_are_asked_about_though_the_nodes_have_a_label_too():
+    nodes = pd.DataFrame({"id": list(NETWORK), "label": [node % 2 for node in NETWORK]})
+    pairs = with_negative_samples("label", 1, 0)
+    as_weights, _ = advised(refusal(gasser.read, pairs, nodes=nodes))
+    assert gasser.read(pairs, nodes=nodes, **dict([as_weights])).num_edges == 78
+
+
+def test_a_reordered_frames_stale_index_does_not_replace_its_ids():
+    nodes = pd.DataFrame({"node_id": range(33, -1, -1), "age": range(34)}).sort_values("node_id")
+    assert ("id", "node_id") in advised(refusal(gasser.read, EDGES, nodes=nodes))
+
+
+def test_a_parquet_node_table_without_an_id_column_names_the_key(tmp_path):
+    pd.DataFrame({"node_id": list(NETWORK), "age": 1.5}).to_parquet(tmp_path / "nodes.parquet")
+    assert "dataset.id" in refusal(gasser.read, EDGES, nodes=tmp_path / "nodes.parquet")

@@ -191,10 +191,10 @@ def test_a_line_break_may_only_wrap_an_id_a_label_or_a_date(tmp_path):
         ["id", "label", "seen"],
         ["Ann\nLee", "small\nfirm", "31 Jan 2024\n14:00"],
         ["b", "small firm", "2 Feb 2024\n14:00"],
-        ["c", "bank", "4 Feb 2024\n14:00"],
+        ["c", "large\nfirm", "4 Feb 2024\n14:00"],
     ]
     path = workbook(tmp_path / "book.xlsx", Edges=edges, Nodes=nodes)
     graph = gasser.read(path, nodes=path)
     assert graph.node_ids == ("Ann Lee", "b", "c")
-    assert graph.class_names == ("bank", "small firm")
+    assert graph.class_names == ("large firm", "small firm")
     assert graph.schema["columns"][0]["kind"] == "date"

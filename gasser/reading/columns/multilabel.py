@@ -21,7 +21,7 @@ _AMBIGUOUS_SEPARATORS = ("\n", ",", "/", "+", "&")  # these also occur within a 
 _LIST = re.compile(r"\[.*\]|\{.*\}", re.DOTALL)  # NumPy breaks a long list into lines
 _TUPLE = re.compile(r"\((.*,.*)?\)")
 _R_VECTOR = re.compile(r"c\(.*,.*\)")  # R prints a vector of one item as that item
-_EMPTY_R_VECTOR = "character(0)"
+_EMPTY_COLLECTIONS = ("character(0)", "set()")  # as R and Python print them
 _ITEM = re.compile(r"""\s*('[^']*'|"[^"]*"|[^,]+)""")  # of a list, in which a quoted item may contain a comma
 _NUMBERS_WITH_SPACES = re.compile(r"[\d.\s]+")
 _ZERO_OR_ONE = re.compile(r"[01](\.0*)?|True|False")
@@ -31,7 +31,7 @@ _MAX_NUMERIC_PARTS = 20  # distinct labels in multi-label cells that could also 
 
 def _cell_parts(text: str, separator: str) -> list[str]:
     """Also splits a list as Python, NumPy, R or PostgreSQL prints it: ['a', 'b'], ['a' 'b'], c("a", "b") or {a,b}."""
-    if text == _EMPTY_R_VECTOR:
+    if text in _EMPTY_COLLECTIONS:
         return []
     if _R_VECTOR.fullmatch(text):
         parts = _list_items(text[2:-1], separator)

@@ -166,10 +166,10 @@ def _to_arrow(cells: list[Any], missing_values: Sequence[str], decimal: str | No
 
 
 def _lines_may_be_lists(cells: list[Any]) -> bool:
-    """Whether two different cells share a line, as lists of names do. Other line breaks only wrap a long value."""
+    """Whether one cell's line is also a whole cell, as in lists of names. Other line breaks only wrap a long value."""
     texts = {cell.strip() for cell in cells if isinstance(cell, str)}
-    lines = [line for text in texts for line in set(text.splitlines()) if line]
-    return len(set(lines)) < len(lines)
+    lines = {line for text in texts if "\n" in text for line in text.splitlines() if line}
+    return not lines.isdisjoint(texts)
 
 
 def _cell_text(cell: Any, line_separator: str = " ") -> str:
