@@ -73,9 +73,12 @@ def _have_two_id_ranges(edges: Edges) -> bool:
     narrow_ids, wide_ids = sorted(ids_by_side, key=np.max)
     if not _are_consecutive(narrow_ids) or wide_ids.max() < _MIN_RANGE_RATIO * narrow_ids.max():
         return False
-    may_be_a_few_hubs = len(narrow_ids) < _MIN_IDS_TO_COMPARE_RANGES
-    if may_be_a_few_hubs and not _are_consecutive(wide_ids):
-        return False
+    if not _are_consecutive(wide_ids):
+        narrow_may_be_hubs = len(narrow_ids) < _MIN_IDS_TO_COMPARE_RANGES
+        # With one kind, most of the narrow side's ids recur, and some further nodes only widen the other side.
+        share_on_both_sides = np.isin(narrow_ids, wide_ids).mean()
+        if narrow_may_be_hubs or share_on_both_sides >= _MIN_RANGE_COVERAGE:
+            return False
     # One kind gives the same pattern if every edge is stored with its lower id first, or every edge with it last.
     numbers = edges.ids.cast("float64").to_numpy()
     source_numbers, target_numbers = numbers[edges.ends[:, :_MAX_COMPARED_EDGES]]
