@@ -15,7 +15,7 @@ import scipy.sparse
 
 from gasser.errors import GasserError
 from gasser.hetero import ONE_KIND
-from gasser.reading import headerless, limits, non_data_rows
+from gasser.reading import headerless, limits, non_data_rows, square_tables
 from gasser.reading.edge_columns import TIME_COLUMN_NAME
 from gasser.reading.header import END_NAMES, TableSpec
 from gasser.reading.keys import Column, Keys, as_values, folded, listed
@@ -97,7 +97,7 @@ def edges_of_matrix(name: str, matrix: Any, keys: Keys, ids: pa.Array | None = N
 
 def edges_of_table(table: Table, keys: Keys, node_ids: pa.Array | None) -> Edges:
     """Reads a table as an adjacency matrix or as an edge list. `node_ids` are the node table's ids, if any."""
-    matrix = headerless.as_matrix(table, keys) if len(table) else None
+    matrix = square_tables.as_matrix(table, keys) if len(table) else None
     if matrix is not None:
         log.info("%s is read as an adjacency matrix; dataset.layout=edges reads an edge a row.", table.name)
         return edges_of_matrix(table.name, matrix.values, keys, matrix.ids)

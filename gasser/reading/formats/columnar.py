@@ -16,8 +16,8 @@ from gasser.errors import GasserError
 from gasser.reading import limits
 from gasser.reading.columns.numbers import unify_decimal_separator
 from gasser.reading.header import TableSpec
-from gasser.reading.headerless import MAX_EDGE_LIST_WIDTH
 from gasser.reading.keys import Keys, folded
+from gasser.reading.square_tables import MAX_EDGE_LIST_WIDTH
 from gasser.reading.table import Table, as_text
 from gasser.support.progress import progress
 
