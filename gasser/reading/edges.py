@@ -155,7 +155,7 @@ def _check_both_ends_hold_nodes(table: Table, end_columns: list[str], ids: pa.Ar
 
     The signs are that this column has few values, and that a third column shares more ids with the other end.
     """
-    other_names = [name for name in _candidate_end_columns(table, list(table.columns)) if name not in end_columns]
+    other_names = [name for name in _candidate_end_columns(table) if name not in end_columns]
     if not other_names:
         return
     sources, targets = headerless.ids_by_side(ids, ends)
@@ -183,8 +183,8 @@ def _check_headings_are_no_nodes(table: Table, end_columns: list[str], ids: pa.A
         raise GasserError(f"{table.name}: is the header {listed(end_columns)} an edge? {advice}")
 
 
-def _candidate_end_columns(table: Table, names: list[str]) -> list[str]:
-    return [name for name in names if name not in table.unnamed and not ATTRIBUTE_NAME.fullmatch(folded(name))]
+def _candidate_end_columns(table: Table) -> list[str]:
+    return [name for name in table.columns if name not in table.unnamed and not ATTRIBUTE_NAME.fullmatch(folded(name))]
 
 
 def _encode_ends(table: Table, names: list[str]) -> tuple[pa.Array, np.ndarray]:
@@ -230,7 +230,7 @@ def _guess_end_columns(table: Table, spec: TableSpec) -> _EndColumns:
         message = "%s: the edges run between %s. To use other columns, set dataset.source and dataset.target."
         log.info(message, table.name, listed(aliases))
         return _EndColumns(aliases)
-    candidates = _candidate_end_columns(table, names)
+    candidates = _candidate_end_columns(table)
     is_molecule_table = table.find("smiles") is not None  # its rows are graphs, not edges
     if len(candidates) < 2 or is_molecule_table:
         raise spec.missing_columns_error(table.name, [names])

@@ -93,10 +93,12 @@ def _check_no_unused_weight(edges: Edges, table: Table, attributes: list[str], k
     It may if it is named like one, such as edge_weight. It also may if it has many zeros and the table lists nearly
     every pair of nodes, as a matrix in long form does.
     """
+    configured_names = configured_columns(table, keys)
+    unconfigured_names = [name for name in attributes if name not in configured_names]
+    if not unconfigured_names:
+        return
     may_be_matrix = lists_most_pairs(edges)
-    for name in attributes:
-        if name in configured_columns(table, keys):
-            continue
+    for name in unconfigured_names:
         cells = Cells(table, name)
         is_named_like_weight = re.fullmatch(WEIGHT_NAMES, folded(name)) and not np.isnan(cells.numbers).all()
         holds_matrix_entries = may_be_matrix and np.mean(cells.numbers == 0) > _MIN_ZERO_SHARE

@@ -123,8 +123,6 @@ def _check_no_unparsable_quantities(cells: Cells) -> None:
 def _rows_of_vectors(cells: Cells) -> np.ndarray:
     """True for each row that lists numbers, if all such lists have one length. Lists of tags vary, and are text."""
     is_list = matches(cells.distinct_texts, unparsable.NUMBER_LIST)
-    if not is_list.any():
-        return is_list[cells.codes]
     is_list &= ~matches(cells.distinct_texts, unparsable.DIGIT_GROUPS)
     lists = cells.distinct_texts.filter(is_list)
     lengths = pc.count_substring_regex(lists, unparsable.LISTED_NUMBER).to_numpy()
