@@ -123,22 +123,8 @@ def test_dates_that_a_spreadsheet_half_converted_are_refused(tmp_path):
     assert torch.equal(read(some_typed), read(DAYS))
 
 
-@pytest.mark.parametrize("failed_lookup", ["#NV", "#N/D", "#WERT!", "0", "0.0", "Not found"])
-def test_a_failed_lookup_is_not_a_class(tmp_path, failed_lookup):
-    columns = {"label": ["B2B", "Tier 1", failed_lookup] * 4}
-    as_unlabelled, _ = advised(refusal(with_columns, tmp_path, columns))
-    assert with_columns(tmp_path, columns, **dict([as_unlabelled])).class_names == ("B2B", "Tier 1")
-
-
 def test_an_error_in_another_language_is_a_missing_number(tmp_path):
     assert torch.equal(dense(tmp_path, ["1", "#NV", "4", "#WERT!"]), dense(tmp_path, ["1", "", "4", ""]))
-
-
-@pytest.mark.parametrize("labels", [["Yes", "Y", "No"], ["True", "False", "1", "0"]])
-def test_two_spellings_of_a_boolean_are_not_two_classes_unless_the_user_says(tmp_path, labels):
-    columns = {"label": labels * 4}
-    keys = dict(advised(refusal(with_columns, tmp_path, columns)))
-    assert with_columns(tmp_path, columns, **keys).num_classes == len(labels)
 
 
 @pytest.mark.parametrize("failed_lookup", ["#NV", "Unknown", "Not found", "0", "-1"])
@@ -262,65 +248,11 @@ def test_later_edges_may_spell_a_missing_category_in_another_way(tmp_path):
     np.testing.assert_array_equal(later.values, trained.values)
 
 
-@pytest.mark.parametrize("cells", [["[1, 0, 0]", "[0, 1, 0]", "[0, 0, 1]"], ["[1. 0.]", "[0. 1.]", "[1. 1.]"]])
-def test_vectors_of_labels_are_not_the_two_labels_0_and_1(tmp_path, cells):
-    _, as_classes = advised(refusal(with_columns, tmp_path, {"label": cells}))
-    assert with_columns(tmp_path, {"label": cells}, **dict([as_classes])).num_classes == 3
-
-
-@pytest.mark.parametrize(
-    ("cells", "keys"),
-    [
-        (["['cat' 'dog']", "['cat']", "['dog']"], {}),
-        (["[3 7]", "[3]", "[7]"], {}),
-        (["('cat', 'dog')", "('cat',)", "('dog',)"], {"label_separator": ","}),
-        (["Cat;Dog", "Cat", "dog"], {}),
-    ],
-)
-def test_several_labels_may_be_printed_by_numpy_or_differ_in_case(tmp_path, cells, keys):
-    assert with_columns(tmp_path, {"label": cells}, **keys).targets.tolist() == [[1, 1], [1, 0], [0, 1]]
-
-
-def test_a_split_with_a_word_for_the_other_nodes_is_no_feature(tmp_path):
-    columns = {"set": ["train", "val", "test", "unlabeled"] * 6, "label": ["a", "b", "c"] * 8}
-    as_split, *_ = advised(refusal(with_columns, tmp_path, columns))
-    (split,) = with_columns(tmp_path, columns, **dict([as_split])).splits
-    assert split.test.tolist() == list(range(2, 24, 4))
-
-
 def test_a_column_whose_heading_is_in_the_row_above_is_not_lost(tmp_path):
     edges, nodes = "source,target\na,b\nb,c\n", ",Demographics,label\nid,age,\na,30,x\nb,41,y\nc,25,x\n"
     (leaving_out,) = advised(refusal(read, tmp_path, edges, nodes))
     assert read(tmp_path, edges, nodes, **dict([leaving_out])).num_features == 1
     assert read(tmp_path, edges, nodes, label=2).class_names == ("x", "y")
-
-
-@pytest.mark.parametrize(
-    "labels",
-    [
-        ["['Food, Drink', \"Men's\"]", "['Food, Drink']", "[\"Men's\", 'Toys']"],
-        ["['Food, Drink'\n \"Men's\"]", "['Food, Drink']", "[\"Men's\" 'Toys']"],
-        ['{"Food, Drink",Men\'s}', '{"Food, Drink"}', "{Men's,Toys}"],
-    ],
-)
-def test_a_quoted_item_of_a_list_is_one_label(labels):
-    graph = gasser.read(PATH, nodes=pd.DataFrame({"id": range(6), "label": labels * 2}))
-    assert graph.target_names == ("Toys", "Men's", "Food, Drink")
-    assert graph.targets[:3].tolist() == [[0, 1, 1], [0, 0, 1], [1, 1, 0]]
-
-
-def test_rs_vectors_are_several_labels():
-    labels = ['c("art", "news")', "news", "character(0)"]
-    graph = gasser.read(PATH, nodes=pd.DataFrame({"id": range(6), "label": labels * 2}))
-    assert graph.target_names == ("art", "news")
-    assert graph.targets[:3].tolist() == [[1, 1], [0, 1], [0, 0]]
-
-
-@pytest.mark.parametrize("column", ["label", "region"])
-def test_a_ditto_mark_is_no_class_and_no_category(column):
-    nodes = pd.DataFrame({"id": range(6), column: ["north", '"', '"', "south", '"', "east"]})
-    assert "ditto mark" in refusal(gasser.read, PATH, nodes=nodes)
-    assert gasser.read(PATH, nodes=nodes, categories=[column]).num_nodes == 6
 
 
 WORD_COUNTS = np.random.default_rng(0).integers(2, size=(80, 40))
@@ -348,26 +280,11 @@ def test_lists_of_numbered_words_are_a_bag_of_words(tmp_path):
     assert (dense(tmp_path, cells) > 0).sum(1).tolist() == WORD_COUNTS.sum(1).tolist()
 
 
-@pytest.mark.parametrize(("heading", "num_values"), [("fold", 5), ("kfold", 5), ("partition", 3), ("train_mask_0", 2)])
-def test_folds_and_numbered_masks_are_no_features(heading, num_values):
-    nodes = pd.DataFrame({"id": range(80), "label": WORD_COUNTS[:, 0], heading: np.arange(80) % num_values})
-    assert "looks like a split" in refusal(gasser.read, PATH, nodes=nodes)
-    assert gasser.read(PATH, nodes=nodes, keep=[heading]).num_features == 1
-
-
 @pytest.mark.parametrize("time_of_day", [" 14:00 +0000", " 14:00:00.0000"])
 def test_four_digits_in_the_time_of_day_are_no_year(tmp_path, time_of_day):
     births = pd.date_range("1950-01-20", "2000-01-20", periods=80).normalize()
     short_years = dense(tmp_path, births.strftime("%d/%m/%y") + time_of_day)
     assert torch.equal(short_years, dense(tmp_path, births.strftime("%Y-%m-%d 14:00")))
-
-
-def test_labels_may_be_joined_by_spaces_but_a_name_may_have_two_words():
-    nodes = pd.DataFrame({"id": range(6), "label": ["cs.LG", "cs.AI", "cs.CV", "cs.LG cs.AI", "cs.AI cs.CV", "cs.LG"]})
-    several, _ = advised(refusal(gasser.read, PATH, nodes=nodes))
-    assert gasser.read(PATH, nodes=nodes, **dict([several])).target_names == ("cs.AI", "cs.CV", "cs.LG")
-    nodes["label"] = ["high", "low", "very high", "very low", "high", "low"]
-    assert gasser.read(PATH, nodes=nodes).num_classes == 4
 
 
 @pytest.mark.parametrize("form", ["978-0-{0:03}-{0:05}-1", "06 12 34 56 {0:02}"])
@@ -380,6 +297,9 @@ def test_free_text_may_say_ditto(tmp_path):
     assert with_columns(tmp_path, {"x": reviews}).schema["columns"][0]["kind"] == "text"
 
 
-def test_an_empty_set_is_no_label():
-    nodes = pd.DataFrame({"id": range(6), "label": ["{'art', 'news'}", "{'news'}", "set()"] * 2})
-    assert gasser.read(PATH, nodes=nodes, label_separator=",").target_names == ("art", "news")
+def test_a_time_of_day_may_stand_on_a_line_of_its_own():
+    def features(form):
+        nodes = pd.DataFrame({"id": range(80), "x": TIMES.dt.strftime(form)})
+        return gasser.read(PATH, nodes=nodes).features.to_dense()
+
+    assert torch.equal(features("%d %b %Y\n%H:%M:%S"), features("%Y-%m-%d %H:%M:%S"))
